@@ -1,0 +1,3 @@
+//! The `sidetone` program.
+
+fn main() {}

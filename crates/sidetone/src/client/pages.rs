@@ -1,0 +1,145 @@
+//! Lists as lazy streams. A walk ends only at an absent or null cursor, and fails on a loop.
+
+use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use futures_core::Stream;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::call::decode;
+use super::connection::ToolNeeds;
+use super::request::Options;
+use super::{Client, ClientError};
+use crate::model::{Object, ToolInfo};
+use crate::operator::report;
+use crate::util::lock;
+use crate::wire::Method;
+use crate::wire::headers::mirrors;
+
+/// How many tools' needs are remembered.
+const MAX_TOOLS: usize = 100_000;
+
+/// A list, as a stream over all its pages. A page is fetched when the one before has been used up.
+#[must_use = "a list fetches nothing until it is read"]
+pub struct Items<T>(BoxStream<'static, Result<T, ClientError>>);
+
+impl<T> Items<T> {
+    /// The next item. It is cancel safe.
+    pub async fn next(&mut self) -> Option<Result<T, ClientError>> {
+        self.0.next().await
+    }
+
+    /// All the items that are left.
+    pub async fn all(self) -> Result<Vec<T>, ClientError> {
+        self.0.try_collect().await
+    }
+}
+
+impl<T: DeserializeOwned + Send + 'static> Items<T> {
+    pub(super) fn new(client: &Client, method: Method, field: &'static str) -> Self {
+        let walk = Walk {
+            client: client.clone(),
+            method,
+            field,
+            next: Some(Object::new()),
+            seen: HashSet::new(),
+            hasher: RandomState::new(),
+        };
+        let pages = stream::try_unfold(walk, async |mut walk| {
+            Ok(walk.page::<T>().await?.map(|items| (stream::iter(items).map(Ok), walk)))
+        });
+        Self(pages.try_flatten().boxed())
+    }
+
+    pub(super) fn map(self, change: fn(T) -> T) -> Self {
+        Self(self.0.map_ok(change).boxed())
+    }
+}
+
+impl<T> Stream for Items<T> {
+    type Item = Result<T, ClientError>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.0.poll_next_unpin(cx)
+    }
+}
+
+impl<T> std::fmt::Debug for Items<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Items").finish_non_exhaustive()
+    }
+}
+
+struct Walk {
+    client: Client,
+    method: Method,
+    field: &'static str,
+    /// The next request's parameters.
+    next: Option<Object>,
+    /// Hashes of the cursors so far.
+    seen: HashSet<u64>,
+    hasher: RandomState,
+}
+
+impl Walk {
+    async fn page<T: DeserializeOwned>(&mut self) -> Result<Option<Vec<T>>, ClientError> {
+        let Some(params) = self.next.take() else { return Ok(None) };
+        let (connection, list) = (self.client.connection(), self.method.as_str());
+        if let Some(cursor) = params.get("cursor") {
+            if !self.seen.insert(self.hasher.hash_one(cursor.to_string())) {
+                connection.counters.cursor_loop(list);
+                return Err(ClientError::Protocol(format!(
+                    "{list} is in a cursor loop: the server gave a cursor that it had given before"
+                )));
+            }
+            if self.seen.len() >= connection.settings.max_pages {
+                return Err(ClientError::Protocol(format!(
+                    "{list} has not ended after {} pages; its cursors may loop",
+                    self.seen.len()
+                )));
+            }
+        }
+        let mut page: Object = decode(&self.client.send(&self.method, &params, &mut Options::default()).await?)?;
+        self.next = page
+            .remove("nextCursor")
+            .filter(|cursor| !cursor.is_null())
+            .map(|cursor| Object::from_iter([("cursor".into(), cursor)]));
+        let items = Vec::deserialize(page.remove(self.field).unwrap_or(Value::Null));
+        items.map(Some).map_err(|error| {
+            ClientError::Protocol(format!("the server's `{}` are malformed: {:.300}", self.field, error.to_string()))
+        })
+    }
+}
+
+/// Also notes what each tool's calls will need, and over HTTP leaves out those whose header annotations are invalid.
+pub(super) fn tools(client: &Client) -> Items<ToolInfo> {
+    let (connection, is_modern) = (client.connection().clone(), client.revision().is_modern());
+    let is_usable = move |tool: &ToolInfo| {
+        let mirrors =
+            if is_modern && connection.transport.is_http() { mirrors(&tool.input_schema) } else { Ok(Vec::new()) };
+        let mirrors = mirrors.inspect_err(|cause| {
+            report!(WARN, "tool.left_out", format!("the tool `{:.200}` is left out: {cause}", tool.name))
+        });
+        let Ok(mirrors) = mirrors else { return false };
+        let task_support =
+            tool.execution.as_ref().and_then(|execution| execution.get("taskSupport")?.as_str()).map(String::from);
+        let mut known = lock(&connection.tools);
+        known.remove(&tool.name);
+        if (!mirrors.is_empty() || task_support.is_some()) && known.len() < MAX_TOOLS {
+            known.insert(tool.name.clone(), Arc::new(ToolNeeds { mirrors, task_support }));
+        }
+        true
+    };
+    Items(
+        Items::new(client, Method::ListTools, "tools")
+            .try_filter(move |tool| std::future::ready(is_usable(tool)))
+            .boxed(),
+    )
+}

@@ -1,0 +1,140 @@
+//! Our own listener: accepts connections up to a cap, and reads them on threads that run no handlers.
+
+use std::convert::Infallible;
+use std::io::{self, Write};
+use std::net::TcpListener;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::StatusCode;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::{TcpSocket, TcpStream};
+use tokio::runtime::Builder;
+use tokio::task::JoinSet;
+
+use super::endpoint::{Endpoint, anonymous};
+use super::refusal::Refusal;
+use crate::cancel::Signal;
+use crate::model::RpcError;
+use crate::operator::report;
+use crate::transport::shutdown::{LAST_WRITES, on_own_thread};
+use crate::util::BoxFuture;
+use crate::wire::encode;
+
+pub(super) const PATH: &str = "/mcp";
+/// Bounds a request's headers, and what a connection buffers for a client that does not read.
+const BUFFER_BYTES: usize = 128 << 10;
+
+/// Listens on `HOST:PORT`. A port alone, as `8080` or `:8080`, means loopback.
+///
+/// # Panics
+///
+/// Outside a tokio runtime.
+pub fn bind(address: impl ToString) -> io::Result<TcpListener> {
+    let given = address.to_string();
+    let address = given.trim().trim_start_matches("http://").trim_end_matches('/').trim_end_matches(PATH);
+    let address =
+        address.trim_start_matches(':').parse().map_or(address.into(), |port: u16| format!("127.0.0.1:{port}"));
+    let listen = || {
+        // IPv4 first, since a client that is told `localhost` may try nothing else.
+        let address = std::net::ToSocketAddrs::to_socket_addrs(&address)?.min_by_key(|address| address.is_ipv6());
+        let address = address.ok_or(io::ErrorKind::AddrNotAvailable)?;
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(cfg!(unix))?;
+        socket.bind(address)?;
+        socket.listen(4_096)?.into_std()
+    };
+    listen().map_err(|error| {
+        io::Error::new(error.kind(), format!("cannot listen on `{given}` (HOST:PORT, or a port): {error}"))
+    })
+}
+
+pub(super) async fn serve(
+    endpoint: Arc<Endpoint>,
+    listener: TcpListener,
+    shutdown: Option<BoxFuture<'_, ()>>,
+) -> io::Result<()> {
+    listener.set_nonblocking(true)?;
+    let threads = std::thread::available_parallelism().map_or(1, usize::from) / 2;
+    let mut runtime = if threads > 1 { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+    runtime.worker_threads(threads.max(1)).thread_name("sidetone-http");
+    on_own_thread(runtime, shutdown, |stop| async move {
+        let mut connections = JoinSet::new();
+        accept(&endpoint, tokio::net::TcpListener::from_std(listener)?, &mut connections, &stop).await;
+        endpoint.wind_down().await;
+        let _cuts_the_rest =
+            tokio::time::timeout(LAST_WRITES, async { while connections.join_next().await.is_some() {} }).await;
+        connections.shutdown().await;
+        Ok(())
+    })
+    .await
+}
+
+async fn accept(
+    endpoint: &Arc<Endpoint>,
+    listener: tokio::net::TcpListener,
+    connections: &mut JoinSet<()>,
+    stop: &Signal,
+) {
+    let (limit, mut is_failing) = (endpoint.core.limits.connections, false);
+    loop {
+        let accepted = tokio::select! {
+            biased;
+            () = stop.raised() => return,
+            Some(_) = connections.join_next() => continue,
+            accepted = listener.accept() => accepted,
+        };
+        let was_failing = std::mem::replace(&mut is_failing, accepted.is_err());
+        match accepted {
+            Ok((stream, _)) if connections.len() < limit => {
+                drop(connections.spawn(connection(endpoint.clone(), stream)))
+            }
+            Ok((stream, _)) => drop(turn_away(stream, limit)),
+            // Usually the process is out of descriptors, which passes as connections close.
+            Err(error) => {
+                if !was_failing {
+                    report!(WARN, "http.accept_failed", error);
+                }
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+        }
+    }
+}
+
+fn turn_away(stream: TcpStream, limit: usize) -> io::Result<()> {
+    let body = encode::error(None, &RpcError::limit(format!("The server is at its limit of {limit} connections")));
+    let head =
+        "HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\nretry-after: 1\r\ncontent-type: application/json";
+    let mut stream = stream.into_std()?;
+    stream.write_all(&[format!("{head}\r\ncontent-length: {}\r\n\r\n", body.len()).as_bytes(), &body].concat())?;
+    stream.shutdown(std::net::Shutdown::Write)
+}
+
+async fn connection(endpoint: Arc<Endpoint>, stream: TcpStream) {
+    let _already_closed = stream.set_nodelay(true);
+    let (endpoint, principal) = (&*endpoint, &anonymous());
+    let service = service_fn(|request: http::Request<_>| async move {
+        let path = request.uri().path();
+        if path.trim_end_matches('/') != PATH && !endpoint.serves_metadata_at(path) {
+            return Ok::<_, Infallible>(
+                Refusal::new(StatusCode::NOT_FOUND, format!("The MCP endpoint is {PATH}")).into_response(),
+            );
+        }
+        Ok(endpoint.handle(request, principal).await)
+    });
+    let mut options = http1::Builder::new();
+    options
+        .timer(TokioTimer::new())
+        .header_read_timeout(endpoint.core.limits.header_timeout)
+        .max_buf_size(BUFFER_BYTES);
+    let mut connection = pin!(options.serve_connection(TokioIo::new(stream), service));
+    tokio::select! {
+        biased;
+        _ = &mut connection => return,
+        () = endpoint.activity.closing.raised() => connection.as_mut().graceful_shutdown(),
+    }
+    let _the_clients_affair = connection.await;
+}

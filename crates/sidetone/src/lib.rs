@@ -1,0 +1,68 @@
+//! A Model Context Protocol SDK in which a naive handler keeps every contract.
+
+#![warn(clippy::exhaustive_enums, clippy::exhaustive_structs, missing_debug_implementations)]
+
+// Each row imports only from the rows above it. ARCHITECTURE.md has the map.
+
+mod caller;
+mod error;
+mod limits;
+pub mod model;
+mod util;
+
+mod era;
+mod os;
+mod panics;
+mod rate;
+mod schema;
+mod uri_template;
+mod wire;
+
+mod operator;
+mod outbox;
+mod redact;
+mod seal;
+mod store;
+pub mod trace;
+
+mod cancel;
+mod changes;
+mod completion;
+mod input;
+mod liveness;
+mod logging;
+mod paging;
+mod progress;
+mod tasks;
+
+#[cfg(feature = "client-stdio")]
+pub mod client;
+mod server;
+
+#[cfg(feature = "http")]
+pub mod auth;
+#[cfg(feature = "http")]
+pub mod http;
+mod stores;
+#[cfg(feature = "testing")]
+pub mod testing;
+mod transport;
+
+pub use caller::{Caller, Item};
+pub use completion::CompletionRequest;
+pub use era::Revision;
+pub use error::{ConfigError, Error, Result};
+pub use input::Answer;
+pub use limits::Limits;
+pub use liveness::KeepAlive;
+pub use model::level::Level;
+pub use operator::{announce, stderr};
+pub use paging::{Page, PageRequest};
+pub use progress::{Amount, Progress};
+pub use redact::Redactor;
+pub use seal::SealingKey;
+pub use server::{
+    Child, Context, Counter, Handler, IntoPromptResult, IntoReadResult, IntoToolResult, Invocation, Json, Logger, Next,
+    Prompt, Request, Response, Server, ServerBuilder, Template, Tool,
+};
+pub use store::{StoreError, TaskStore};

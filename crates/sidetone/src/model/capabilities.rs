@@ -1,0 +1,93 @@
+//! Who a peer is, and what it can do.
+
+use super::Object;
+
+pub(crate) const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
+
+record! {
+    /// The name and version of a client or a server.
+    Implementation {
+        /// The name that programs use.
+        name: String = "name",
+        /// Its version, in any form.
+        version: String = "version",
+        ;
+        /// The name that people see.
+        title: String = "title",
+        /// What it is for.
+        description: String = "description",
+        /// Its home page.
+        website_url: String = "websiteUrl",
+        /// Images that stand for it.
+        icons: Vec<Icon> = "icons",
+    }
+}
+
+record! {
+    /// An image that stands for something in a user interface.
+    Icon {
+        /// An `https:` or `data:` URI.
+        src: String = "src",
+        ;
+        /// The image's media type.
+        mime_type: String = "mimeType",
+        /// Sizes such as `48x48`, or `any`.
+        sizes: Vec<String> = "sizes",
+        /// The background that it suits: `light` or `dark`.
+        theme: String = "theme",
+    }
+}
+
+record! {
+    /// What a client can do. Each capability is an object of settings, often empty.
+    ClientCapabilities {
+        ;
+        /// It can ask its user: `form`, `url`, or both. An empty object means forms.
+        elicitation: Object = "elicitation",
+        /// It can ask its model.
+        sampling: Object = "sampling",
+        /// It can list its roots.
+        roots: Object = "roots",
+        /// Extensions, by identifier.
+        extensions: Object = "extensions",
+        /// Capabilities outside the specification.
+        experimental: Object = "experimental",
+    }
+}
+
+record! {
+    /// What a server can do. Each capability is an object of settings, often empty.
+    ServerCapabilities {
+        ;
+        /// It has tools.
+        tools: Object = "tools",
+        /// It has resources.
+        resources: Object = "resources",
+        /// It has prompts.
+        prompts: Object = "prompts",
+        /// It accepts a log level.
+        logging: Object = "logging",
+        /// It completes arguments.
+        completions: Object = "completions",
+        /// It has the tasks of 2025-11-25.
+        tasks: Object = "tasks",
+        /// Extensions, by identifier.
+        extensions: Object = "extensions",
+        /// Capabilities outside the specification.
+        experimental: Object = "experimental",
+    }
+}
+
+default_is_new!(ClientCapabilities, ServerCapabilities);
+
+impl ClientCapabilities {
+    /// Whether the capability at a path is declared, such as `["sampling"]` or `["elicitation", "url"]`.
+    pub fn has(&self, path: &[&str]) -> bool {
+        if path == ["elicitation", "form"] && self.elicitation.as_ref().is_some_and(|modes| !modes.contains_key("url"))
+        {
+            return true;
+        }
+        let declared = serde_json::Value::Object(super::to_object(self));
+        path.iter().try_fold(&declared, |value, key| value.get(key)).is_some_and(|value| !value.is_null())
+    }
+}

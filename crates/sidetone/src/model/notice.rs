@@ -1,0 +1,62 @@
+//! What a server tells a client besides results.
+
+use serde_json::Value;
+
+use super::Object;
+use super::level::Level;
+
+record! {
+    /// How far a request has come.
+    ProgressUpdate {
+        /// The work done so far.
+        progress: f64 = "progress",
+        ;
+        /// The work in all, where it is known.
+        total: f64 = "total",
+        /// What is being done. This is the server's text: clean it before it reaches a terminal.
+        message: String = "message",
+        /// Metadata.
+        meta: Object = "_meta",
+    }
+}
+
+impl ProgressUpdate {
+    /// The share that is done, from 0 to 1. There is none without a total.
+    pub fn fraction(&self) -> Option<f64> {
+        self.total.filter(|total| *total > 0.0).map(|total| (self.progress / total).clamp(0.0, 1.0))
+    }
+}
+
+record! {
+    /// A log message from a server.
+    LogMessage {
+        /// Its severity.
+        level: Level = "level",
+        /// A string, or any other JSON.
+        data: Value = "data",
+        ;
+        /// The part of the server that wrote it.
+        logger: String = "logger",
+        /// Metadata.
+        meta: Object = "_meta",
+    }
+}
+
+record! {
+    /// The change notices that a client wants.
+    SubscriptionFilter {
+        ;
+        /// Changes to the list of tools.
+        tools: bool = "toolsListChanged",
+        /// Changes to the list of prompts.
+        prompts: bool = "promptsListChanged",
+        /// Changes to the lists of resources and templates.
+        resources: bool = "resourcesListChanged",
+        /// Changes to these resources.
+        uris: Vec<String> = "resourceSubscriptions",
+        /// Changes to these tasks.
+        task_ids: Vec<String> = "taskIds",
+    }
+}
+
+default_is_new!(SubscriptionFilter);

@@ -1,0 +1,106 @@
+//! Resources and their templates.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::{Deserialize, Serialize};
+
+use super::{Annotations, Icon, Object};
+
+record! {
+    /// A resource's entry in a list.
+    Resource {
+        /// The URI that it is read by.
+        uri: String = "uri",
+        /// A short name.
+        name: String = "name",
+        ;
+        /// The name that people see.
+        title: String = "title",
+        /// What it holds.
+        description: String = "description",
+        /// Its media type.
+        mime_type: String = "mimeType",
+        /// Its size in bytes, before any encoding.
+        size: u64 = "size",
+        /// Hints for the client.
+        annotations: Annotations = "annotations",
+        /// Images that stand for it.
+        icons: Vec<Icon> = "icons",
+        /// Metadata.
+        meta: Object = "_meta",
+    }
+}
+
+record! {
+    /// A resource template's entry in a list.
+    TemplateInfo {
+        /// An RFC 6570 URI template.
+        uri_template: String = "uriTemplate",
+        /// A short name.
+        name: String = "name",
+        ;
+        /// The name that people see.
+        title: String = "title",
+        /// What its resources hold.
+        description: String = "description",
+        /// The media type of all its resources.
+        mime_type: String = "mimeType",
+        /// Hints for the client.
+        annotations: Annotations = "annotations",
+        /// Images that stand for it.
+        icons: Vec<Icon> = "icons",
+        /// Metadata.
+        meta: Object = "_meta",
+    }
+}
+
+record! {
+    /// What a resource holds: either text or a blob.
+    ResourceContents {
+        /// The resource's URI.
+        uri: String = "uri",
+        ;
+        /// Its media type.
+        mime_type: String = "mimeType",
+        /// Its text.
+        text: String = "text",
+        /// Its bytes, in Base64.
+        blob: String = "blob",
+        /// Metadata.
+        meta: Object = "_meta",
+    }
+}
+
+impl ResourceContents {
+    /// Sets the blob from bytes.
+    #[must_use]
+    pub fn bytes(self, bytes: impl AsRef<[u8]>) -> Self {
+        self.blob(BASE64_STANDARD.encode(bytes))
+    }
+}
+
+/// Who may reuse a cached result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum CacheScope {
+    /// Anyone, through any shared cache.
+    Public,
+    /// Only the caller that fetched it.
+    Private,
+}
+
+record! {
+    /// The result of reading a resource.
+    ReadResult {
+        /// The resource's contents, and perhaps those of resources within it.
+        contents: Vec<ResourceContents> = "contents",
+        ;
+        /// How many milliseconds it stays fresh. A server sends 0 unless it is set.
+        ttl_ms: u64 = "ttlMs",
+        /// Who may reuse it. A server sends `Private` unless it is set.
+        cache_scope: CacheScope = "cacheScope",
+        /// Metadata.
+        meta: Object = "_meta",
+    }
+}

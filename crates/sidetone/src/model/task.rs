@@ -1,0 +1,58 @@
+//! Work that outlives its request.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Object, RpcError};
+
+/// Where a task stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TaskStatus {
+    /// It is running, or waiting for a worker.
+    Working,
+    /// It waits for the client's answers.
+    InputRequired,
+    /// It has a result.
+    Completed,
+    /// It has an error.
+    Failed,
+    /// It was cancelled.
+    Cancelled,
+}
+
+impl TaskStatus {
+    /// Whether the task has ended.
+    pub fn is_finished(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed | Self::Cancelled)
+    }
+}
+
+record! {
+    /// A task's state.
+    TaskInfo {
+        /// Its id.
+        task_id: String = "taskId",
+        /// Where it stands.
+        status: TaskStatus = "status",
+        /// When it was created, in ISO 8601.
+        created_at: String = "createdAt",
+        /// When it last changed, in ISO 8601.
+        last_updated_at: String = "lastUpdatedAt",
+        ;
+        /// Its latest progress, or why it failed.
+        status_message: String = "statusMessage",
+        /// For how many milliseconds after its creation it is kept, at least.
+        ttl_ms: u64 = "ttlMs",
+        /// How many milliseconds to wait between polls.
+        poll_interval_ms: u64 = "pollIntervalMs",
+        /// The questions that it waits on, by key.
+        input_requests: Object = "inputRequests",
+        /// Its result, once it is completed.
+        result: Object = "result",
+        /// Its error, once it has failed.
+        error: RpcError = "error",
+        /// Metadata.
+        meta: Object = "_meta",
+    }
+}

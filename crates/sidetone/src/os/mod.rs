@@ -1,0 +1,14 @@
+//! What differs between operating systems, one concern to a file.
+
+#[cfg_attr(unix, path = "descriptors_unix.rs")]
+#[cfg_attr(windows, path = "descriptors_windows.rs")]
+pub(crate) mod descriptors;
+#[cfg_attr(unix, path = "group_unix.rs")]
+#[cfg_attr(windows, path = "group_windows.rs")]
+mod group;
+#[cfg(feature = "client-stdio")]
+pub(crate) mod launcher;
+pub(crate) mod signals;
+mod tree;
+
+pub(crate) use tree::Tree;

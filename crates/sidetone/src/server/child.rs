@@ -1,0 +1,97 @@
+//! Child processes that end with their request.
+
+use std::borrow::BorrowMut;
+use std::process::{Command, ExitStatus, Output, Stdio};
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
+use tokio::sync::oneshot;
+
+use super::Context;
+use super::work::Work;
+use crate::error::{Error, Result};
+use crate::os::Tree;
+
+/// Child processes. Each ends with its whole tree when the request does: it is asked to, and then killed.
+impl<S> Context<S> {
+    /// Runs a command to its end, with no input, and collects its output. A failing exit status is not an error.
+    ///
+    /// The command is taken, so a `&mut Command` is left empty. Dropping the future ends the tree.
+    pub async fn run(&self, mut command: impl BorrowMut<Command>) -> Result<Output> {
+        let mut child =
+            self.spawn(command.borrow_mut().stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+        let limit = self.exchange.core().limits.child_output_bytes;
+        let (stdout, stderr) = tokio::try_join!(collect(child.stdout(), limit), collect(child.stderr(), limit))?;
+        Ok(Output { status: child.wait().await?, stdout, stderr })
+    }
+
+    /// Starts a command, for a handler that reads its output as it comes. Its pipes are as the command sets them.
+    ///
+    /// The command is taken, so a `&mut Command` is left empty.
+    pub fn spawn(&self, mut command: impl BorrowMut<Command>) -> Result<Child> {
+        let (work, runtime) = (Work::begin(&self.exchange)?, &self.exchange.peer.runtime);
+        let _from_any_thread = runtime.enter();
+        let command = std::mem::replace(command.borrow_mut(), Command::new(""));
+        let mut tree = Tree::spawn(&mut command.into(), self.exchange.core().limits.child_grace)?;
+        let (stdin, stdout, stderr) = tree.take_pipes();
+        let ((exited, exit), (_held, dropped)) = (oneshot::channel(), oneshot::channel());
+        runtime.spawn(async move {
+            let wait = async {
+                let _nobody_waits = exited.send(tree.wait().await);
+                std::future::pending().await
+            };
+            tokio::select! {
+                () = wait => {}
+                _ = dropped => {}
+                () = work.exchange().ended.raised() => {}
+            }
+            tree.end().await;
+        });
+        Ok(Child { stdin, stdout, stderr, exit, _held })
+    }
+}
+
+/// A running child process. Dropping it ends its whole tree.
+#[derive(Debug)]
+pub struct Child {
+    stdin: Option<ChildStdin>,
+    stdout: Option<ChildStdout>,
+    stderr: Option<ChildStderr>,
+    exit: oneshot::Receiver<std::io::Result<ExitStatus>>,
+    _held: oneshot::Sender<()>,
+}
+
+impl Child {
+    /// Takes its input, if that is piped.
+    pub fn stdin(&mut self) -> Option<impl AsyncWrite + Send + Unpin + use<>> {
+        self.stdin.take()
+    }
+
+    /// Takes its output, if that is piped.
+    pub fn stdout(&mut self) -> Option<impl AsyncRead + Send + Unpin + use<>> {
+        self.stdout.take()
+    }
+
+    /// Takes its error output, if that is piped.
+    pub fn stderr(&mut self) -> Option<impl AsyncRead + Send + Unpin + use<>> {
+        self.stderr.take()
+    }
+
+    /// Closes its input and waits for it, and then ends whatever it left running. Dropping the future ends the tree.
+    pub async fn wait(mut self) -> Result<ExitStatus> {
+        self.stdin = None;
+        Ok((&mut self.exit).await.map_err(|_| Error::cancelled())??)
+    }
+}
+
+async fn collect(pipe: Option<impl AsyncRead + Unpin>, limit: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if let Some(pipe) = pipe {
+        pipe.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes).await?;
+    }
+    if bytes.len() > limit {
+        Err(Error::tool(format!("The command wrote more than the limit of {limit} bytes")))
+    } else {
+        Ok(bytes)
+    }
+}

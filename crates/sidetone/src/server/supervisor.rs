@@ -1,0 +1,131 @@
+//! Runs one request's handler as a task, turns whatever happens into its one end, and leaves its record.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tracing::{Instrument, Span};
+
+use super::exchange::Origin;
+use super::work::Work;
+use super::{Exchange, Link, Peer, Wire, middleware, reply};
+use crate::cancel::{Supervised, supervise};
+use crate::outbox::{Frame, Kind};
+use crate::trace::{self, Details, Disposition, Record, Side, TraceContext};
+use crate::wire::{Method, RequestId, text};
+
+pub(super) fn start(exchange: &Arc<Exchange>) {
+    let run =
+        Run { work: Work::first(exchange), corked: exchange.link.as_deref().inspect(|link| link.cork()).is_some() };
+    if trace::is_recorded() {
+        let (span, began) = (span_for(exchange), Instant::now());
+        exchange.peer.runtime.spawn(Box::pin(run.serve(Some((span.clone(), began))).instrument(span)));
+    } else {
+        exchange.peer.runtime.spawn(run.serve(None));
+    }
+}
+
+struct Run {
+    work: Work,
+    corked: bool,
+}
+
+impl Run {
+    async fn serve(mut self, traced: Option<(Span, Instant)>) {
+        let (exchange, corked) = (self.work.exchange(), &mut self.corked);
+        let grace = || exchange.extra(|extras| &extras.grace).copied().unwrap_or_default();
+        let link = exchange.link.as_deref();
+        let outcome =
+            supervise(middleware::run(exchange), &exchange.ended, grace, || uncork(link, corked, || ())).await;
+        let response = match outcome {
+            Supervised::Returned(outcome) => Some(reply::conclude(exchange, outcome)),
+            Supervised::Panicked(panic) => Some(reply::conclude_panic(exchange, &panic)),
+            Supervised::Stopped => None,
+        };
+        uncork(link, corked, || {
+            response.into_iter().for_each(|(frame, disposition)| exchange.finish(frame, disposition))
+        });
+        record(exchange, traced);
+    }
+}
+
+impl Drop for Run {
+    /// The request has ended by now, unless the runtime dropped its task or the handler panicked as it was dropped.
+    fn drop(&mut self) {
+        let exchange = self.work.exchange();
+        uncork(exchange.link.as_deref(), &mut self.corked, || ());
+        if !exchange.ended.is_raised() {
+            exchange.cancel("shutdown", None);
+        }
+    }
+}
+
+fn uncork(link: Option<&Link>, corked: &mut bool, last_words: impl FnOnce()) {
+    match link.filter(|_| std::mem::take(corked)) {
+        Some(link) => link.uncork(last_words),
+        None => last_words(),
+    }
+}
+
+fn span_for(exchange: &Exchange) -> Span {
+    let call = &exchange.call;
+    let value = |json: Option<&str>| json.filter(|json| json.len() <= 1_024).and_then(text).map(String::from);
+    let parent =
+        value(call.params.traceparent()).map(|parent| TraceContext::new(parent, value(call.params.tracestate())));
+    trace::request_span(Side::Server, exchange.core().method_label(&call.method), call.revision, parent)
+}
+
+fn record(exchange: &Exchange, traced: Option<(Span, Instant)>) {
+    let (call, core) = (&exchange.call, exchange.core());
+    let disposition = exchange.disposition.get().copied().unwrap_or(Disposition::Cancelled("shutdown"));
+    let mut details = exchange.outbox.inspect(|held| Details {
+        progress_coalesced: held.progress.coalesced,
+        progress_refused: held.progress.refused,
+        logs_dropped: held.logs.dropped,
+        logs_redacted: held.logs.redacted,
+        ..Details::default()
+    });
+    core.counters.progress_coalesced.add(details.progress_coalesced);
+    core.counters.progress_refused.add(details.progress_refused);
+    core.counters.logs_dropped.add(details.logs_dropped);
+    core.counters.logs_redacted.add(details.logs_redacted);
+    if call.origin == Origin::Notification {
+        return;
+    }
+    disposition.count(&core.counters);
+
+    let Some((span, began)) = traced else { return };
+    let name = call.params.name().filter(|_| exchange.is_registered.load(Ordering::Relaxed)).and_then(text);
+    let task_id = call.params.task_id().and_then(text);
+    details.revision = Some(call.revision);
+    details.name = name.as_deref();
+    details.log_level = exchange.log_level();
+    details.cancel_reason = exchange.extra(|extras| &extras.cancellation).and_then(|(_, reason)| reason.as_deref());
+    details.progress_token = call.params.progress_token();
+    details.cursor = exchange.extra(|extras| &extras.cursor).map(String::as_str);
+    details.session_id = session_id(&exchange.peer);
+    details.task_id = exchange.extra(|extras| &extras.task_id).map(String::as_str).or(task_id.as_deref());
+    let (id, method, method_name) = (&call.id, &call.method, core.method_label(&call.method));
+    Record { side: Side::Server, id, method, method_name, disposition, elapsed: began.elapsed(), details }
+        .emit(&span, &core.sealer);
+}
+
+/// The record of a request that was answered or refused as it was read.
+pub(super) fn record_immediate(peer: &Peer, id: &RequestId, method: &Method, answer: &Frame) {
+    let disposition =
+        if let Kind::Error(code) = answer.kind { Disposition::of_error(code) } else { Disposition::Answered("ok") };
+    if !matches!(method, Method::Ping | Method::Discover) {
+        disposition.count(&peer.core.counters);
+    }
+    if trace::is_recorded() {
+        let details = Details { session_id: session_id(peer), ..Details::default() };
+        let (method_name, elapsed) = (peer.core.method_label(method), Duration::ZERO);
+        Record { side: Side::Server, id, method, method_name, disposition, elapsed, details }
+            .emit(&Span::none(), &peer.core.sealer);
+    }
+}
+
+fn session_id(peer: &Peer) -> Option<&str> {
+    if let Wire::Session(id) = &peer.wire { Some(id) } else { None }
+}

@@ -1,0 +1,91 @@
+//! Tasks in PostgreSQL, which also carries notices between replicas.
+
+use std::time::Duration;
+
+use sqlx::postgres::{PgConnectOptions, PgConnection, PgListener, PgPool, PgPoolOptions};
+use sqlx::{ConnectOptions, Connection};
+use tokio::sync::mpsc;
+
+use super::sql::{self, PATIENCE, failed};
+use crate::store::{Listener, Row, Store, StoreError, Stored};
+use crate::util::BoxFuture;
+
+const CHANNEL: &str = "sidetone";
+/// PostgreSQL refuses a longer notification.
+const PAYLOAD_BYTES: usize = 7_999;
+const RETRY: Duration = Duration::from_millis(500);
+
+pub(super) struct Postgres {
+    reads: PgPool,
+    /// Apart from the reads, so that a flood of polls cannot delay the renewal of a lease.
+    writes: PgPool,
+}
+
+pub(super) async fn open(url: &str) -> Result<Postgres, StoreError> {
+    let options = url.parse::<PgConnectOptions>().map_err(failed)?.disable_statement_logging();
+    let mut connection = sql::bounded(PgConnection::connect_with(&options)).await?;
+    // Closing the connection also frees the migrations' lock, which a refusal leaves held.
+    let migrated = sql::migrator().run_direct(None, &mut connection, false).await.map_err(sql::migration_failed);
+    connection.close().await.map_err(failed)?;
+    migrated?;
+
+    // A connection that has just been used is not worth a round trip to test.
+    let pool = |size| {
+        let pool = PgPoolOptions::new().max_connections(size).acquire_timeout(PATIENCE).test_before_acquire(false);
+        let pool = pool.before_acquire(|connection, state| {
+            Box::pin(async move { Ok(state.idle_for < RETRY || connection.ping().await.is_ok()) })
+        });
+        pool.connect_lazy_with(options.clone())
+    };
+    Ok(Postgres { reads: pool(6), writes: pool(6) })
+}
+
+impl Store for Postgres {
+    sql::store_methods!("SELECT json_array_elements_text($3::json)");
+
+    fn relay(&self, outgoing: mpsc::Receiver<String>, incoming: Listener) -> Option<BoxFuture<'static, ()>> {
+        let (reads, writes) = (self.reads.clone(), self.writes.clone());
+        Some(Box::pin(async move {
+            tokio::select! {
+                () = notify(&writes, outgoing) => {}
+                () = listen(&reads, incoming) => {}
+            }
+        }))
+    }
+}
+
+async fn notify(pool: &PgPool, mut outgoing: mpsc::Receiver<String>) {
+    let mut messages = Vec::new();
+    while outgoing.recv_many(&mut messages, 1_000).await > 0 {
+        messages.retain(|message| message.len() <= PAYLOAD_BYTES);
+        let send = || {
+            sqlx::query("SELECT pg_notify($1, message) FROM unnest($2::text[]) AS message")
+                .bind(CHANNEL)
+                .bind(&messages)
+                .execute(pool)
+        };
+        while sql::bounded(send()).await.is_err() && !outgoing.is_closed() {
+            tokio::time::sleep(RETRY).await;
+        }
+        messages.clear();
+    }
+}
+
+async fn listen(pool: &PgPool, incoming: Listener) {
+    let mut has_missed = false;
+    loop {
+        if let Ok(mut listener) = PgListener::connect_with(pool).await
+            && listener.listen(CHANNEL).await.is_ok()
+        {
+            if has_missed {
+                incoming(None);
+            }
+            listener.eager_reconnect(false);
+            while let Ok(Some(notification)) = listener.try_recv().await {
+                incoming(Some(notification.payload()));
+            }
+        }
+        has_missed = true;
+        tokio::time::sleep(RETRY).await;
+    }
+}

@@ -1,0 +1,105 @@
+//! The SQL that SQLite and PostgreSQL share.
+
+use std::time::Duration;
+
+use sqlx::SqlSafeStr;
+use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
+
+use crate::error::with_causes;
+use crate::redact::Redactor;
+use crate::store::{Row, StoreError, Stored};
+
+/// No call to a database holds a request or a worker for longer.
+pub(super) const PATIENCE: Duration = Duration::from_secs(5);
+
+/// A released migration is never edited: its checksum is in users' databases.
+const MIGRATIONS: [(&str, &str); 1] = [("tasks", include_str!("migrations/1_tasks.sql"))];
+
+pub(super) fn migrator() -> Migrator {
+    let migration = |(version, (name, sql)): (i64, (&'static str, &'static str))| {
+        Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
+    };
+    let mut migrator = Migrator::with_migrations((1..).zip(MIGRATIONS).map(migration).collect());
+    // The application may keep migrations of its own in the same database.
+    migrator.dangerous_set_table_name("sidetone_migrations");
+    migrator
+}
+
+pub(super) fn migration_failed(error: MigrateError) -> StoreError {
+    match error {
+        MigrateError::VersionMissing(version) => StoreError(format!(
+            "the task database has schema version {version}, from a newer Sidetone than this one, which knows {}; it was left untouched",
+            MIGRATIONS.len()
+        )),
+        other => failed(other),
+    }
+}
+
+pub(super) fn failed(error: impl std::error::Error) -> StoreError {
+    StoreError(format!("the task database failed: {}", Redactor::new().text(&with_causes(&error))))
+}
+
+pub(super) fn bounded<'a, T>(query: impl Future<Output = sqlx::Result<T>> + Send + 'a) -> Stored<'a, T> {
+    Box::pin(async { tokio::time::timeout(PATIENCE, query).await.map_err(failed)?.map_err(failed) })
+}
+
+pub(super) type Columns = (String, String, i64, bool, Option<i64>, Option<i64>, String);
+
+pub(super) fn row((id, owner, version, leased, due_at, expires_at, state): Columns) -> Row {
+    Row { id, owner, version, leased, due_at, expires_at, state }
+}
+
+macro_rules! select {
+    ($($rest:expr),+) => {
+        sqlx::query_as(concat!("SELECT id, owner, version, leased, due_at, expires_at, state FROM sidetone_tasks WHERE ", $($rest),+))
+    };
+}
+pub(super) use select;
+
+/// The methods of `Store`, for a type with the pools `reads` and `writes`. `$owners` selects the strings of the JSON
+/// array in `$3`.
+macro_rules! store_methods {
+    ($owners:literal) => {
+        fn insert<'a>(&'a self, row: &'a Row, job: &'a str) -> Stored<'a, ()> {
+            let query = sqlx::query("INSERT INTO sidetone_tasks (id, owner, version, leased, due_at, expires_at, state, job) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)");
+            let query = query.bind(&row.id).bind(&row.owner).bind(row.version).bind(row.leased).bind(row.due_at).bind(row.expires_at);
+            sql::bounded(async move { query.bind(&row.state).bind(job).execute(&self.writes).await.map(drop) })
+        }
+
+        fn get<'a>(&'a self, id: &'a str) -> Stored<'a, Option<Row>> {
+            sql::bounded(async move { Ok(sql::select!("id = $1").bind(id).fetch_optional(&self.reads).await?.map(sql::row)) })
+        }
+
+        fn job<'a>(&'a self, id: &'a str) -> Stored<'a, Option<String>> {
+            sql::bounded(sqlx::query_scalar("SELECT job FROM sidetone_tasks WHERE id = $1").bind(id).fetch_optional(&self.reads))
+        }
+
+        fn swap<'a>(&'a self, row: &'a Row) -> Stored<'a, bool> {
+            let query = sqlx::query("UPDATE sidetone_tasks SET version = $2, leased = $3, due_at = $4, expires_at = $5, state = $6 WHERE id = $1 AND version = $2 - 1");
+            let query = query.bind(&row.id).bind(row.version).bind(row.leased).bind(row.due_at).bind(row.expires_at).bind(&row.state);
+            sql::bounded(async move { Ok(query.execute(&self.writes).await?.rows_affected() == 1) })
+        }
+
+        fn due<'a>(&'a self, leased: bool, now: i64, except: &'a [String], limit: usize) -> Stored<'a, Vec<Row>> {
+            let query = sql::select!("leased = $1 AND due_at <= $2 AND owner NOT IN (", $owners, ") ORDER BY due_at LIMIT $4");
+            let query = query.bind(leased).bind(now).bind(serde_json::json!(except).to_string()).bind(limit as i64);
+            sql::bounded(async move { Ok(query.fetch_all(&self.reads).await?.into_iter().map(sql::row).collect()) })
+        }
+
+        fn waiting<'a>(&'a self, owner: &'a str) -> Stored<'a, usize> {
+            let query = sqlx::query_scalar::<_, i64>("SELECT count(*) FROM sidetone_tasks WHERE owner = $1 AND leased = FALSE AND due_at IS NOT NULL");
+            sql::bounded(async move { Ok(query.bind(owner).fetch_one(&self.reads).await? as usize) })
+        }
+
+        fn list<'a>(&'a self, owner: &'a str, after: &'a str, limit: usize) -> Stored<'a, Vec<Row>> {
+            let query = sql::select!("owner = $1 AND id > $2 ORDER BY id LIMIT $3").bind(owner).bind(after).bind(limit as i64);
+            sql::bounded(async move { Ok(query.fetch_all(&self.reads).await?.into_iter().map(sql::row).collect()) })
+        }
+
+        fn purge(&self, now: i64, limit: usize) -> Stored<'_, usize> {
+            let query = sqlx::query("DELETE FROM sidetone_tasks WHERE id IN (SELECT id FROM sidetone_tasks WHERE expires_at <= $1 ORDER BY expires_at LIMIT $2)");
+            sql::bounded(async move { Ok(query.bind(now).bind(limit as i64).execute(&self.writes).await?.rows_affected() as usize) })
+        }
+    };
+}
+pub(super) use store_methods;

@@ -1,0 +1,62 @@
+//! Reads one SSE response, with a cap on the size of an event.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use reqwest::Response;
+use sse_stream::SseByteStream;
+
+use crate::client::{ClientError, Connection};
+use crate::transport::requester::describe;
+
+/// Allows for an event's field names, and for keep-alive comments before it.
+const SLACK_BYTES: usize = 64 << 10;
+
+/// Where a stream has got to, for resuming it.
+#[derive(Default)]
+pub(super) struct Position {
+    pub last_event_id: Option<String>,
+    pub retry: Option<Duration>,
+    pub events: u64,
+}
+
+/// Passes each message to the connection until the stream ends. A cut is a `Connection` error.
+pub(super) async fn read(
+    connection: &Arc<Connection>,
+    response: Response,
+    origin: Option<i64>,
+    position: &mut Position,
+) -> Result<(), ClientError> {
+    let (limit, unfinished) = (connection.settings.message_bytes, &AtomicUsize::new(0));
+    let is_over = move || unfinished.load(Ordering::Relaxed) > limit.saturating_add(SLACK_BYTES);
+    let too_large =
+        || ClientError::Protocol(format!("the server sent a message larger than the limit of {limit} bytes"));
+    let chunks = stream::try_unfold(response, |mut response| async move {
+        if is_over() {
+            return Err(std::io::Error::other("too large"));
+        }
+        let chunk = response.chunk().await.map_err(|error| std::io::Error::other(describe(error)))?;
+        unfinished.fetch_add(chunk.as_ref().map_or(0, |chunk| chunk.len()), Ordering::Relaxed);
+        Ok(chunk.map(|chunk| (chunk, response)))
+    });
+    let mut events = std::pin::pin!(SseByteStream::new(chunks));
+    while let Some(event) = events.next().await {
+        let cut = |error| ClientError::Connection(format!("the stream was cut before the response came: {error}"));
+        let event = event.map_err(|error| if is_over() { too_large() } else { cut(error) })?;
+        unfinished.store(0, Ordering::Relaxed);
+        position.events += 1;
+        position.last_event_id = event.id.or(position.last_event_id.take());
+        position.retry = event.retry.map(Duration::from_millis).or(position.retry);
+        match event
+            .data
+            .filter(|data| !data.trim().is_empty() && event.event.as_deref().is_none_or(|kind| kind == "message"))
+        {
+            Some(data) if data.len() > limit => return Err(too_large()),
+            Some(data) => connection.receive(data.as_bytes(), origin),
+            None => {}
+        }
+    }
+    Ok(())
+}

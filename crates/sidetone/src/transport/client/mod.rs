@@ -1,0 +1,8 @@
+//! The ways in which a client reaches a server.
+
+mod command;
+#[cfg(feature = "client")]
+mod events;
+#[cfg(feature = "client")]
+mod http;
+mod stream;

@@ -1,0 +1,19 @@
+//! Runs what needs more than `cargo test`: other SDKs, the official suite, benchmarks and long runs.
+
+mod peers;
+mod tools;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about)]
+enum Task {
+    /// Install the other SDKs that the tasks use, under target/peers
+    Peers,
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Peers => peers::install_all(),
+    }
+}

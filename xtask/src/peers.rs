@@ -1,0 +1,56 @@
+//! Other SDKs, installed from their registries under `target/peers`. `interop/` pins their versions.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::tools::{cargo, root, run, target_dir};
+
+pub fn install_all() -> Result<()> {
+    for directory in [npm()?, python()?, rmcp("fixture-rmcp")?] {
+        println!("{}", directory.display());
+    }
+    Ok(())
+}
+
+/// The directory that holds `node_modules`. Node itself is `node_modules/.bin/node`.
+pub fn npm() -> Result<PathBuf> {
+    install_once("npm", "package.json", |directory| {
+        fs::copy(root().join("interop/package.json"), directory.join("package.json"))?;
+        run(Command::new("npm").args(["install", "--no-audit", "--no-fund", "--loglevel=error"]).current_dir(directory))
+    })
+}
+
+/// A virtual environment.
+pub fn python() -> Result<PathBuf> {
+    install_once("python", "requirements.txt", |directory| {
+        run(Command::new("python3").args(["-m", "venv"]).arg(directory))?;
+        let requirements = root().join("interop/requirements.txt");
+        run(Command::new(directory.join("bin/pip")).args(["install", "--quiet", "-r"]).arg(requirements))
+    })
+}
+
+/// One of the programs in `bench/rmcp`: from `SIDETONE_RMCP_DIR` if that is set, and otherwise built for release.
+pub fn rmcp(name: &str) -> Result<PathBuf> {
+    if let Some(built) = std::env::var_os("SIDETONE_RMCP_DIR") {
+        return Ok(root().join(built).join(name));
+    }
+    let directory = target_dir().join("peers/rmcp");
+    let build = ["build", "--release", "--locked", "--manifest-path", "bench/rmcp/Cargo.toml", "--bin", name];
+    run(cargo().args(build).arg("--target-dir").arg(&directory))?;
+    Ok(directory.join("release").join(name))
+}
+
+/// Installs again only when the manifest has changed.
+fn install_once(name: &str, manifest: &str, install: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let directory = target_dir().join("peers").join(name);
+    let (wanted, stamp) = (fs::read(root().join("interop").join(manifest))?, directory.join("installed"));
+    if !fs::read(&stamp).is_ok_and(|installed| installed == wanted) {
+        fs::create_dir_all(&directory)?;
+        install(&directory)?;
+        fs::write(stamp, wanted)?;
+    }
+    Ok(directory)
+}
