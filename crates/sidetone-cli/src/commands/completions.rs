@@ -1,0 +1,21 @@
+//! `sidetone completions`.
+
+use std::io::Write;
+
+use clap::CommandFactory;
+
+use crate::exit::Exit;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The shell that will read the script
+    shell: clap_complete::Shell,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    // The generator panics if a write fails, as it does when a pipe is closed.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut crate::Command::command(), "sidetone", &mut script);
+    std::io::stdout().write_all(&script)?;
+    Ok(Exit::Success)
+}
