@@ -64,7 +64,7 @@ impl Connection {
         let task = self.runtime.spawn(async move {
             // The server gets an answer even if the callback panics.
             let respond = |outcome| connection.questions.withdraw(&id).then(|| connection.respond(&id, outcome));
-            let _at_least = OnDrop(|| drop(respond(Err(RpcError::internal("The client could not answer")))));
+            let _at_least = OnDrop(|| _ = respond(Err(RpcError::internal("The client could not answer"))));
             tokio::select! {
                 outcome = connection.answer(&method, params) => drop(respond(outcome)),
                 () = connection.closing.raised() => {}

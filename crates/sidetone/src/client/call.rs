@@ -128,7 +128,7 @@ impl Call<'_, ToolResult> {
     pub async fn detach(mut self) -> Result<Started, ClientError> {
         let (method, params) = match self.plan? {
             Plan::Request(method, params) | Plan::Verbatim(method, params) => (method, params),
-            Plan::AwaitTask(id) => return self.client.task(&id).await.map(Started::Task),
+            Plan::AwaitTask(id) => return self.client.task(&id).await.map(|task| Started::Task(Box::new(task))),
         };
         if self.client.revision().has().tasks == TaskForm::Requested
             && self.client.server().capabilities.tasks.is_some()
@@ -137,7 +137,7 @@ impl Call<'_, ToolResult> {
         }
         Ok(match self.client.run_rounds(&method, params, &mut self.options, true).await? {
             Ending::Complete(json) => Started::Finished(decode(&json)?),
-            Ending::Task(task) => Started::Task(*task),
+            Ending::Task(task) => Started::Task(task),
         })
     }
 }

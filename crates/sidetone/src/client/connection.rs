@@ -283,7 +283,7 @@ impl Connection {
                 }
             }
             Message::Notification { method, params } => {
-                drop(self.notification(&method, params.unwrap_or("{}"), origin))
+                self.notification(&method, params.unwrap_or("{}"), origin);
             }
             Message::Request { id, method, params } => self.answer_request(id, &method, params.unwrap_or("{}")),
             Message::Batch(_) => {}

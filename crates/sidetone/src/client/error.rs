@@ -11,7 +11,7 @@ pub enum ClientError {
     /// The server answered with a JSON-RPC error.
     Rpc(RpcError),
     /// The server wants other credentials: HTTP 401 or 403.
-    Unauthorized(Challenge),
+    Unauthorized(Box<Challenge>),
     /// The server answered with another HTTP error, and no JSON-RPC message.
     #[non_exhaustive]
     Status {

@@ -89,8 +89,9 @@ impl Inbox {
                     return;
                 }
                 _ if is_full => {
-                    return state
-                        .end(Err(ClientError::Protocol("over 1 MiB of notices went unread, so some were lost".into())));
+                    return state.end(Err(ClientError::Protocol(
+                        "over 1 MiB of notices went unread, so some were lost".into(),
+                    )));
                 }
                 _ => {}
             }

@@ -228,7 +228,9 @@ impl InFlight {
                 }
                 Ok(Event::Progress(update)) => {
                     heard_at = now;
-                    options.on_progress.as_mut().map(|on_progress| on_progress(update));
+                    if let Some(on_progress) = &mut options.on_progress {
+                        on_progress(update);
+                    }
                 }
                 Ok(Event::Log(message)) => match (&mut options.on_log, &settings.on_log) {
                     (Some(on_log), _) => on_log(message),

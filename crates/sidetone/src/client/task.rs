@@ -24,7 +24,7 @@ const SHORTEST_POLL: Duration = Duration::from_millis(20);
 #[non_exhaustive]
 pub enum Started {
     /// It is a task. Save its `task_id`: any later client of the same caller can pass it to [`Client::wait_task`].
-    Task(TaskInfo),
+    Task(Box<TaskInfo>),
     /// The server ran it as an ordinary call.
     Finished(ToolResult),
 }

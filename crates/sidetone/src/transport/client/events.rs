@@ -1,10 +1,12 @@
 //! Reads one SSE response, with a cap on the size of an event.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use futures_util::{StreamExt, stream};
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt, stream};
 use reqwest::Response;
 use sse_stream::SseByteStream;
 
@@ -29,19 +31,12 @@ pub(super) async fn read(
     origin: Option<i64>,
     position: &mut Position,
 ) -> Result<(), ClientError> {
-    let (limit, unfinished) = (connection.settings.message_bytes, &AtomicUsize::new(0));
-    let is_over = move || unfinished.load(Ordering::Relaxed) > limit.saturating_add(SLACK_BYTES);
+    let (limit, unfinished) = (connection.settings.message_bytes, Arc::new(AtomicUsize::new(0)));
+    let cap = limit.saturating_add(SLACK_BYTES);
+    let is_over = || unfinished.load(Ordering::Relaxed) > cap;
     let too_large =
         || ClientError::Protocol(format!("the server sent a message larger than the limit of {limit} bytes"));
-    let chunks = stream::try_unfold(response, |mut response| async move {
-        if is_over() {
-            return Err(std::io::Error::other("too large"));
-        }
-        let chunk = response.chunk().await.map_err(|error| std::io::Error::other(describe(error)))?;
-        unfinished.fetch_add(chunk.as_ref().map_or(0, |chunk| chunk.len()), Ordering::Relaxed);
-        Ok(chunk.map(|chunk| (chunk, response)))
-    });
-    let mut events = std::pin::pin!(SseByteStream::new(chunks));
+    let mut events = std::pin::pin!(SseByteStream::new(chunks(response, unfinished.clone(), cap)));
     while let Some(event) = events.next().await {
         let cut = |error| ClientError::Connection(format!("the stream was cut before the response came: {error}"));
         let event = event.map_err(|error| if is_over() { too_large() } else { cut(error) })?;
@@ -59,4 +54,16 @@ pub(super) async fn read(
         }
     }
     Ok(())
+}
+
+/// Adds each chunk's size to `unfinished`, and fails once that has passed `cap`.
+fn chunks(response: Response, unfinished: Arc<AtomicUsize>, cap: usize) -> impl Stream<Item = io::Result<Bytes>> {
+    stream::try_unfold((response, unfinished), move |(mut response, unfinished)| async move {
+        if unfinished.load(Ordering::Relaxed) > cap {
+            return Err(io::Error::other("too large"));
+        }
+        let chunk = response.chunk().await.map_err(|error| io::Error::other(describe(error)))?;
+        unfinished.fetch_add(chunk.as_ref().map_or(0, Bytes::len), Ordering::Relaxed);
+        Ok(chunk.map(|chunk| (chunk, (response, unfinished))))
+    })
 }

@@ -317,7 +317,7 @@ impl Http {
             let challenge = challenge(response).await;
             match token.filter(|_| !is_retry && (challenge.status == 401 || challenge.header.is_some())) {
                 Some(token) => refused = Some((token, challenge)),
-                None => return Err(ClientError::Unauthorized(challenge)),
+                None => return Err(ClientError::Unauthorized(Box::new(challenge))),
             }
         }
     }
@@ -332,10 +332,10 @@ impl Http {
         let (mut token, (refused, challenge)) = (self.token.lock().await, refused.unzip());
         if token.is_none() || *token == refused {
             let new = source(challenge.clone()).await.map_err(|error| match challenge {
-                Some(challenge) => ClientError::Unauthorized(Challenge {
+                Some(challenge) => ClientError::Unauthorized(Box::new(Challenge {
                     message: format!("no new token could be had: {error}"),
                     ..challenge
-                }),
+                })),
                 None => ClientError::Invalid(format!("no token could be had: {error}")),
             })?;
             let value = secret_value(&format!("Bearer {}", new.trim()));
