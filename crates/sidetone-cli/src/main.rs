@@ -3,6 +3,7 @@
 mod commands;
 mod config;
 mod exit;
+mod files;
 mod target;
 mod text;
 
@@ -16,6 +17,8 @@ use crate::exit::Exit;
 #[derive(Parser)]
 #[command(name = "sidetone", version, max_term_width = 100)]
 enum Command {
+    /// Serve a directory, read-only: search it, and list, read and watch its files
+    Files(files::Args),
     /// Print a script that completes this program's arguments in a shell
     Completions(commands::completions::Args),
 }
@@ -23,6 +26,7 @@ enum Command {
 impl Command {
     async fn run(self) -> anyhow::Result<Exit> {
         match self {
+            Self::Files(args) => files::run(args).await,
             Self::Completions(args) => commands::completions::run(args),
         }
     }
