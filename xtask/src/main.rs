@@ -1,5 +1,6 @@
 //! Runs what needs more than `cargo test`: other SDKs, the official suite, benchmarks and long runs.
 
+mod conformance;
 mod peers;
 mod tools;
 
@@ -10,10 +11,16 @@ use clap::Parser;
 enum Task {
     /// Install the other SDKs that the tasks use, under target/peers
     Peers,
+    /// Run the official conformance suite
+    Conformance {
+        /// Test only this side
+        side: Option<conformance::Side>,
+    },
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Peers => peers::install_all(),
+        Task::Conformance { side } => conformance::run(side),
     }
 }
