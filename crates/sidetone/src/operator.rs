@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::{Arc, Condvar, Mutex, Once, PoisonError, Weak};
 use std::time::Duration;
 
-use crate::redact::Redactor;
+use crate::redact::{MASK, Redactor};
 use crate::util::lock;
 
 /// How much may wait for a stderr that nobody reads.
@@ -29,6 +29,16 @@ pub fn announce(line: impl std::fmt::Display) {
     // A short wait lets the line out even if the process exits next. A stuck stderr costs that wait once.
     if enqueue(format!("{}\n", clean(&line.to_string())).as_bytes()) {
         flush(Duration::from_millis(20));
+    }
+}
+
+/// The library's own banner. A subscriber that wants it gets an event instead, so that a JSON log stays JSON.
+#[cfg(feature = "http")]
+pub(crate) fn banner(line: std::fmt::Arguments<'_>) {
+    if tracing::enabled!(target: "sidetone::banner", tracing::Level::INFO) {
+        tracing::info!(target: "sidetone::banner", "{line}");
+    } else {
+        announce(line);
     }
 }
 
@@ -59,10 +69,26 @@ pub(crate) fn register(redactor: &Arc<Redactor>) {
     redactors.push(Arc::downgrade(redactor));
 }
 
+fn redactors() -> Vec<Arc<Redactor>> {
+    lock(&REDACTORS).iter().filter_map(Weak::upgrade).collect()
+}
+
+/// A field of a span or an event as one line that is safe to show, for a subscriber or an exporter.
+///
+/// It is masked by the built-in rules and by those of every server in the process, and cut at 8,192 characters.
+///
+/// ```
+/// assert_eq!(sidetone::trace::redact_field("password", "open sesame"), "[redacted]");
+/// assert_eq!(sidetone::trace::redact_field("url", "postgres://app:hunter2@db"), "postgres://app:[redacted]@db");
+/// ```
+pub fn redact_field(name: &str, value: &str) -> String {
+    let is_secret = Redactor::new().is_secret(name) || redactors().iter().any(|redactor| redactor.is_secret(name));
+    if is_secret { MASK.into() } else { clean(value) }
+}
+
 /// Others' text, made fit for the operator.
 pub(crate) fn clean(text: &str) -> String {
-    let redactors: Vec<_> = lock(&REDACTORS).iter().filter_map(Weak::upgrade).collect();
-    let text = redactors.iter().fold(text.to_owned(), |text, redactor| redactor.text(&text).into_owned());
+    let text = redactors().iter().fold(text.to_owned(), |text, redactor| redactor.text(&text).into_owned());
     Redactor::new().line(&text, LINE_CHARS)
 }
 

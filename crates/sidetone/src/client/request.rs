@@ -46,6 +46,7 @@ pub(super) struct InFlight {
 
 struct Traced {
     span: Span,
+    name: Option<String>,
     wants_progress: bool,
     cursor: Option<String>,
     task_id: Option<String>,
@@ -63,6 +64,7 @@ impl Connection {
         let mut request = self.send(revision, method, params, options)?;
         let outcome = request.wait(options).await;
         request.disposition = match &outcome {
+            Ok(json) if request.traced.is_some() && is_tool_error(json) => Disposition::Answered("tool_error"),
             Ok(_) => Disposition::Answered("ok"),
             Err(ClientError::Rpc(error)) => Disposition::of_error(error.code),
             Err(ClientError::Timeout(_)) => Disposition::Failed("timeout"),
@@ -113,6 +115,9 @@ impl Connection {
             let span = trace::request_span(Side::Client, label(method), revision, None);
             Box::new(Traced {
                 span,
+                name: text("name")
+                    .filter(|_| matches!(method, Method::CallTool | Method::GetPrompt))
+                    .map(|name| format!("{:.128}", crate::operator::clean(&name))),
                 wants_progress: options.wants_progress,
                 cursor: text("cursor"),
                 task_id: text("taskId"),
@@ -194,6 +199,15 @@ impl Connection {
     }
 }
 
+fn is_tool_error(result: &str) -> bool {
+    #[derive(serde::Deserialize)]
+    struct Head {
+        #[serde(rename = "isError")]
+        is_error: bool,
+    }
+    serde_json::from_str(result).is_ok_and(|head: Head| head.is_error)
+}
+
 fn label(method: &Method) -> &str {
     if let Method::Other(_) = method { "_OTHER" } else { method.as_str() }
 }
@@ -263,6 +277,7 @@ impl Drop for InFlight {
             let token = traced.wants_progress.then(|| self.id.to_string());
             let details = Details {
                 revision: Some(self.revision),
+                name: traced.name.as_deref(),
                 log_level: self.inbox.log_level,
                 cancel_reason: is_cancelled.then_some(reason),
                 progress_token: token.as_deref(),

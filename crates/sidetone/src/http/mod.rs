@@ -75,7 +75,7 @@ impl Http {
     /// Connections are read on threads of their own, and handlers run on the current runtime. The signal handlers stay
     /// installed afterwards. Dropping the future acts as a signal does.
     pub async fn serve(self, listener: TcpListener) -> io::Result<()> {
-        crate::announce(format_args!("Serving MCP at http://{}{}", listener.local_addr()?, listen::PATH));
+        crate::operator::banner(format_args!("Serving MCP at http://{}{}", listener.local_addr()?, listen::PATH));
         listen::serve(Endpoint::new(self), listener, None).await
     }
 

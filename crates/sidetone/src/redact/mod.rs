@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::error::ConfigError;
 use crate::model::Object;
 
-const MASK: &str = "[redacted]";
+pub(crate) const MASK: &str = "[redacted]";
 
 /// Finds and masks credentials: values under credential-like keys, and credentials inside text.
 ///
@@ -116,7 +116,7 @@ impl Redactor {
         changed
     }
 
-    fn is_secret(&self, key: &str) -> bool {
+    pub(crate) fn is_secret(&self, key: &str) -> bool {
         keys::is_secret(key.as_bytes(), &self.keys)
     }
 

@@ -136,9 +136,7 @@ impl Exchange {
     pub(super) fn open_cursor<K: DeserializeOwned>(&self, name: &str, query: &str, cursor: &str) -> Result<K> {
         let (core, owner) = (self.core(), self.call.principal.caller.owner());
         let list = core.method_label(&self.call.method);
-        if crate::trace::is_recorded() {
-            let _first_one_is_recorded = self.extras().cursor.set(cursor.into());
-        }
+        let _first_one_is_recorded = self.extras().cursor.set(cursor.into());
         let payload = core.sealer.open(&["cursor", self.call.method.as_str(), name, query, &owner], cursor);
         let Some((key, payload)) = payload.and_then(|payload| Some((serde_json::from_slice(&payload).ok()?, payload)))
         else {

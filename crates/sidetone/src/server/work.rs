@@ -86,7 +86,9 @@ impl<S> Context<S> {
     {
         let (running, cx, span) = (Work::begin(&self.exchange)?, self.clone(), Span::current());
         let thread = self.exchange.peer.runtime.spawn_blocking(move || {
-            let outcome = span.in_scope(|| panics::catch(|| cx.check_cancelled().and_then(|()| work(&cx))));
+            // Dropped in reverse, so that the end of the work is told within the request's span.
+            let (_entered, running) = (span.enter(), running);
+            let outcome = panics::catch(|| cx.check_cancelled().and_then(|()| work(&cx)));
             report_if_unheard(running.exchange(), &outcome);
             outcome
         });

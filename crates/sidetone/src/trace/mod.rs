@@ -6,6 +6,7 @@ mod propagation;
 mod record;
 mod stats;
 
+pub use crate::operator::redact_field;
 pub use propagation::{Propagator, TraceContext, set_propagator};
 pub use stats::Stats;
 

@@ -32,35 +32,61 @@ impl Side {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Disposition {
     Answered(&'static str),
+    /// It was answered with a JSON-RPC error.
+    Error(ErrorCode),
     Failed(&'static str),
     Cancelled(&'static str),
 }
 
 impl Disposition {
     pub fn of_error(code: ErrorCode) -> Self {
-        Self::Failed(match code {
-            ErrorCode::PARSE_ERROR | ErrorCode::INVALID_REQUEST => "invalid_request",
-            ErrorCode::METHOD_NOT_FOUND => "method_not_found",
-            ErrorCode::INVALID_PARAMS | ErrorCode::RESOURCE_NOT_FOUND => "invalid_params",
-            ErrorCode::INTERNAL_ERROR => "internal_error",
-            ErrorCode::HEADER_MISMATCH => "header_mismatch",
-            ErrorCode::MISSING_CAPABILITY => "missing_capability",
-            ErrorCode::UNSUPPORTED_REVISION => "unsupported_revision",
-            ErrorCode::LIMIT_EXCEEDED => "limit_exceeded",
-            ErrorCode::INSUFFICIENT_SCOPE => "insufficient_scope",
-            _ => "other_error",
-        })
+        Self::Error(code)
     }
 
     pub fn count(self, counters: &Counters) {
         match self {
             Self::Answered(_) => counters.answered.add(1),
-            Self::Failed(_) => counters.failed.add(1),
+            Self::Error(_) | Self::Failed(_) => counters.failed.add(1),
             Self::Cancelled(_) => counters.cancelled.add(1),
+        }
+    }
+
+    fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Answered(reason) => ("answered", reason),
+            Self::Error(code) => ("failed", reason_for(code).unwrap_or("other_error")),
+            Self::Failed(reason) => ("failed", reason),
+            Self::Cancelled(reason) => ("cancelled", reason),
+        }
+    }
+
+    /// OpenTelemetry's `error.type`, from a bounded set whatever code a peer sends.
+    fn error_type(self) -> Option<String> {
+        match self {
+            Self::Error(code) => Some(reason_for(code).map_or("_OTHER".into(), |_| code.to_string())),
+            Self::Failed(reason) | Self::Answered(reason @ "tool_error") => Some(reason.into()),
+            Self::Answered(_) | Self::Cancelled(_) => None,
         }
     }
 }
 
+fn reason_for(code: ErrorCode) -> Option<&'static str> {
+    Some(match code {
+        ErrorCode::PARSE_ERROR | ErrorCode::INVALID_REQUEST => "invalid_request",
+        ErrorCode::METHOD_NOT_FOUND => "method_not_found",
+        ErrorCode::INVALID_PARAMS | ErrorCode::RESOURCE_NOT_FOUND => "invalid_params",
+        ErrorCode::INTERNAL_ERROR => "internal_error",
+        ErrorCode::HEADER_MISMATCH => "header_mismatch",
+        ErrorCode::MISSING_CAPABILITY => "missing_capability",
+        ErrorCode::UNSUPPORTED_REVISION => "unsupported_revision",
+        ErrorCode::LIMIT_EXCEEDED => "limit_exceeded",
+        ErrorCode::INSUFFICIENT_SCOPE => "insufficient_scope",
+        _ => return None,
+    })
+}
+
+/// Ask only just before a span or a record. A subscriber with a filter for each layer applies its answer to the next
+/// event on this thread, which would hide a warning from the layers that do not want records.
 #[inline]
 pub(crate) fn is_recorded() -> bool {
     tracing::enabled!(target: "sidetone", Level::INFO)
@@ -79,6 +105,8 @@ pub(crate) fn request_span(side: Side, method: &str, revision: Revision, parent:
             mcp.method.name = method,
             mcp.protocol.version = revision.as_str(),
             jsonrpc.request.id = field::Empty,
+            rpc.response.status_code = field::Empty,
+            gen_ai.operation.name = (method == "tools/call").then_some("execute_tool"),
             gen_ai.tool.name = field::Empty,
             gen_ai.prompt.name = field::Empty,
             "error.type" = field::Empty,
@@ -105,7 +133,7 @@ pub(crate) struct Record<'a> {
 #[derive(Default)]
 pub(crate) struct Details<'a> {
     pub revision: Option<Revision>,
-    /// The tool or prompt, if it is a registered one.
+    /// The tool or prompt. A server gives only a registered one.
     pub name: Option<&'a str>,
     pub log_level: Option<crate::model::level::Level>,
     /// Already redacted.
@@ -130,18 +158,17 @@ impl Record<'_> {
             // A peer may put anything in a string.
             RequestId::Text(text) => digests.digest(text),
         };
-        let (disposition, reason) = match self.disposition {
-            Disposition::Answered(reason) => ("answered", reason),
-            Disposition::Failed(reason) => ("failed", reason),
-            Disposition::Cancelled(reason) => ("cancelled", reason),
-        };
+        let ((disposition, reason), error_type) = (self.disposition.words(), self.disposition.error_type());
         span.record("jsonrpc.request.id", &request_id);
         if let Some(name) = details.name {
             span.record(if **method == Method::GetPrompt { "gen_ai.prompt.name" } else { "gen_ai.tool.name" }, name);
             span.record("otel.name", format!("{} {name}", self.method_name));
         }
-        if disposition == "failed" || reason == "tool_error" {
-            span.record("error.type", reason).record("otel.status_code", "error");
+        if let Disposition::Error(code) = self.disposition {
+            span.record("rpc.response.status_code", code.to_string());
+        }
+        if let Some(error_type) = &error_type {
+            span.record("error.type", error_type).record("otel.status_code", "error");
         }
         let _entered = span.enter();
         tracing::info!(
@@ -156,14 +183,15 @@ impl Record<'_> {
             name = details.name,
             disposition,
             reason,
+            error_type,
             elapsed_us = self.elapsed.as_micros() as u64,
             log_level = details.log_level.map(|level| level.as_str()),
             cancel_reason = details.cancel_reason,
-            progress_token = digest(details.progress_token),
+            progress_token_digest = digest(details.progress_token),
             cursor_list = details.cursor.map(|_| details.name.unwrap_or(self.method_name)),
-            cursor = digest(details.cursor),
-            session = digest(details.session_id),
-            task = digest(details.task_id),
+            cursor_digest = digest(details.cursor),
+            session_digest = digest(details.session_id),
+            task_digest = digest(details.task_id),
             progress_coalesced = details.progress_coalesced,
             progress_refused = details.progress_refused,
             logs_dropped = details.logs_dropped,

@@ -133,7 +133,12 @@ impl Worker<'_> {
             }
         }
         let digest = self.core.sealer.digest(self.task.id());
-        report!(WARN, "task.lease_lost", "a task's lease could not be renewed, so its work was stopped", task = digest);
+        report!(
+            WARN,
+            "task.lease_lost",
+            "a task's lease could not be renewed, so its work was stopped",
+            task_digest = digest
+        );
         None
     }
 
