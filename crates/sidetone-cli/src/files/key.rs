@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use sha2::{Digest, Sha256};
 use sidetone::SealingKey;
 
@@ -16,7 +16,7 @@ pub fn file() -> Option<PathBuf> {
 /// Each served directory has a key of its own, made from the stored one, so that it refuses another's cursors.
 pub fn for_root(root: &Path) -> SealingKey {
     let stored = stored().unwrap_or_else(|error| {
-        tracing::warn!("cursors will not outlive this process: {error:#}");
+        tracing::warn!("cursors will not outlive this process: {error}");
         SealingKey::generate()
     });
     let digest = Sha256::new().chain_update(stored.expose()).chain_update(root.as_os_str().as_encoded_bytes());
@@ -33,7 +33,7 @@ fn stored() -> Result<SealingKey> {
         keep_private(&file)?;
         Ok(fs::read_to_string(&file)?.parse()?)
     };
-    load().with_context(|| format!("cannot use {}", file.display()))
+    load().map_err(|error| anyhow!("{} cannot be used: {error}", file.display()))
 }
 
 /// Hosts start servers several at a time, so the file appears whole, and the first one to appear stays.

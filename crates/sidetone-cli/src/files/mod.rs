@@ -17,6 +17,7 @@ use std::time::Duration;
 
 use sidetone::model::{Object, ToolAnnotations};
 use sidetone::{ConfigError, Item, Next, Request, Response, Server, Template, Tool};
+use sidetone_otel::Telemetry;
 use tokio::time::timeout;
 
 use crate::exit::Exit;
@@ -31,6 +32,12 @@ pub struct Args {
     /// Serve Streamable HTTP at this address (HOST:PORT, or a port on loopback) instead of stdio
     #[arg(long, value_name = "ADDR")]
     http: Option<String>,
+    /// Log each request on stderr, in this format. Otherwise only warnings are logged; RUST_LOG overrides either
+    #[arg(long, value_name = "FORMAT", value_parser = ["text", "json"])]
+    log_format: Option<String>,
+    /// Serve Prometheus metrics at http://ADDR/metrics
+    #[arg(long, value_name = "ADDR")]
+    metrics: Option<String>,
 }
 
 struct State {
@@ -44,6 +51,14 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     // Reading it fails now, with the system's reason, for what is not a directory or may not be read.
     let root = args.dir.read_dir().and_then(|_| args.dir.canonicalize());
     let root = root.map_err(|error| Exit::Usage.error(format!("cannot serve {}: {error}", args.dir.display())))?;
+    let mut telemetry = Telemetry::new("sidetone-files")
+        .log_filter(if args.log_format.is_some() { "info" } else { "warn" })
+        .json_logs(args.log_format.as_deref() == Some("json"));
+    if let Some(address) = args.metrics {
+        telemetry = telemetry.metrics(address);
+    }
+    let _flushes_when_dropped = telemetry.install()?;
+
     let server = server(root)?;
     match args.http {
         Some(address) => server.serve_http(address).await?,

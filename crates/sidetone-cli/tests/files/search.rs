@@ -1,0 +1,177 @@
+use serde_json::json;
+use sidetone::model::ErrorCode;
+
+use crate::support::{ERAS, Home, PATIENCE, page, rpc, search};
+
+#[tokio::test]
+async fn a_search_gives_lines_in_path_order_with_progress_and_a_log() {
+    let home = Home::with(&[("b.txt", "one\nneedle two\n"), ("a/z.rs", "needle"), ("a.txt", "Needle\nneedle: 3\n")]);
+    for era in ERAS {
+        let (client, mut progress, mut logs) = (home.connect_in(era).await, Vec::new(), Vec::new());
+        let call = client.call_tool("search", json!({ "pattern": "needle" }));
+        let call = call.on_progress(|update| progress.push(update.progress)).on_log(|log| logs.push(log.data));
+        assert_eq!(call.await.unwrap().text(), "a/z.rs:1:needle\na.txt:2:needle: 3\nb.txt:2:needle two");
+        assert_eq!(progress, [1.0, 2.0, 3.0]);
+        assert_eq!(logs, ["searched 3 files and found 3 matches"]);
+        assert_eq!(search(&client, json!({ "pattern": "^needle$", "ignore_case": true })).await.len(), 2);
+    }
+}
+
+#[tokio::test]
+async fn a_glob_narrows_the_search_and_never_widens_it() {
+    let files = ["a.rs", "b.md", "src/c.rs", "src/deep/d.rs", "skipped.rs", "#e#"].map(|path| (path, "x"));
+    let home = Home::with(&files);
+    home.write(".gitignore", "skipped.rs");
+    let client = home.connect().await;
+    for (glob, expected) in [
+        ("*.rs", "a.rs src/c.rs src/deep/d.rs"),
+        ("**/*.{md,txt}", "b.md"),
+        ("src/*.rs", "src/c.rs"),
+        ("./*.rs", "a.rs"),
+        ("src/", "src/c.rs src/deep/d.rs"),
+        ("!*.rs", "#e# b.md"),
+        ("#*", "#e#"),
+        ("skipped.rs", ""),
+        ("../*", ""),
+    ] {
+        let lines = search(&client, json!({ "pattern": "x", "glob": glob })).await;
+        assert_eq!(lines.join(" ").replace(":1:x", ""), expected, "{glob}");
+    }
+}
+
+#[tokio::test]
+async fn bad_arguments_are_tool_errors_that_name_the_cause() {
+    let home = Home::with(&[]);
+    let client = home.connect().await;
+    for (arguments, cause) in [
+        (json!({ "pattern": "(" }), "unclosed group"),
+        (json!({ "pattern": "a".repeat(20_000) }), "longer than"),
+        (json!({ "pattern": "a", "glob": "[" }), "Invalid glob"),
+        (json!({ "pattern": "a", "limit": 0 }), "limit"),
+        (json!({}), "pattern"),
+    ] {
+        let result = client.call_tool("search", arguments).await.unwrap();
+        assert!(result.failed() && result.text().contains(cause), "{}", result.text());
+    }
+}
+
+#[tokio::test]
+async fn pages_of_any_size_add_up_to_the_whole_search() {
+    let home = Home::with(&[("a", "x\nx\nx\n"), ("b/c 100%", "x\ny\nx\n"), ("b/d", "y"), ("e", "x")]);
+    let client = home.connect().await;
+    let whole = search(&client, json!({ "pattern": "x" })).await;
+    assert_eq!(whole.len(), 6);
+    for limit in 1..=7 {
+        let (mut pages, mut cursor) = (Vec::new(), Some(String::new()));
+        while cursor.is_some() {
+            let (lines, next) = page(&client, json!({ "pattern": "x", "limit": limit, "cursor": cursor })).await;
+            pages.push(lines);
+            cursor = next;
+        }
+        assert_eq!(pages, whole.chunks(limit).collect::<Vec<_>>());
+    }
+}
+
+#[tokio::test]
+async fn a_search_that_stops_says_so_and_its_cursor_fits_no_other() {
+    let home = Home::with(&[("a", "xy\nxy\n")]);
+    let client = home.connect().await;
+    let text = client.call_tool("search", json!({ "pattern": "x", "limit": 1 })).await.unwrap().text();
+    assert!(text.starts_with("a:1:xy\nStopped at the limit of 1 "), "{text}");
+    let cursor = text.rsplit(' ').next().unwrap();
+    assert_eq!(search(&client, json!({ "pattern": "x", "cursor": cursor })).await, ["a:2:xy"]);
+    for other in [
+        json!({ "pattern": "y", "cursor": cursor }),
+        json!({ "pattern": "x", "glob": "a", "cursor": cursor }),
+        json!({ "pattern": "x", "cursor": cursor[1..] }),
+    ] {
+        assert_eq!(rpc(client.call_tool("search", other).await.unwrap_err()).code, ErrorCode::INVALID_PARAMS);
+    }
+}
+
+#[tokio::test]
+async fn a_page_has_a_bounded_size_whatever_its_limit() {
+    let home = Home::with(&[("a", &format!("{}\n", "x".repeat(499)).repeat(5_000))]);
+    let client = home.connect().await;
+    let (first, cursor) = page(&client, json!({ "pattern": "x", "limit": 1_000_000 })).await;
+    let rest = search(&client, json!({ "pattern": "x", "limit": 1_000_000, "cursor": cursor.unwrap() })).await;
+    assert_eq!(first.len() + rest.len(), 5_000);
+}
+
+#[tokio::test]
+async fn text_is_found_however_it_was_saved_and_binary_files_are_skipped() {
+    let home = Home::with(&[("bom", "\u{feff}café end\n"), ("crlf", "\r\ncafé end\r\n"), ("nul", "café end\n\0")]);
+    home.write("nul-late", format!("café end\n{}\0", "filler\n".repeat(50_000)));
+    home.write("latin-1", b"caf\xe9 end\n");
+    home.write("utf-16", "\u{feff}café end\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    let client = home.connect().await;
+    let lines = search(&client, json!({ "pattern": "^caf| end$" })).await;
+    assert_eq!(lines, ["bom:1:café end", "crlf:2:café end", "latin-1:1:caf\u{fffd} end", "utf-16:1:café end"]);
+    assert_eq!(search(&client, json!({ "pattern": "^café end$" })).await.len(), 3);
+}
+
+#[tokio::test]
+async fn a_huge_line_is_cut_around_its_match() {
+    let home = Home::with(&[("min.js", &format!("{0}needle!{0}\n", "é".repeat(1 << 20)))]);
+    let lines = search(&home.connect().await, json!({ "pattern": "needle" })).await;
+    assert_eq!(lines, [format!("min.js:1:…{}needle!{}…", "é".repeat(62), "é".repeat(184))]);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn any_name_and_any_text_make_one_line() {
+    use std::os::unix::ffi::OsStrExt;
+
+    let home = Home::with(&[("a\nb:1:c", "x\u{1b}[2J\ry")]);
+    home.write(std::ffi::OsStr::from_bytes(b"caf\xe9"), "x");
+    let client = home.connect().await;
+    let (lines, cursor) = page(&client, json!({ "pattern": "x", "limit": 1 })).await;
+    assert_eq!(lines, [r"a\nb:1:c:1:x\u{1b}[2J\ry"]);
+    assert_eq!(search(&client, json!({ "pattern": "x", "cursor": cursor })).await, ["caf\u{fffd}:1:x"]);
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn what_cannot_be_read_is_logged_and_the_search_goes_on() {
+    use std::os::unix::fs::PermissionsExt;
+    use std::os::unix::process::CommandExt;
+
+    let home = Home::with(&[("closed/a", "x"), ("locked", "x"), ("open", "x")]);
+    let set_mode = |path: &std::path::Path, mode| std::fs::set_permissions(path, PermissionsExt::from_mode(mode));
+    set_mode(home.top(), 0o755).and(set_mode(&home.path("closed"), 0)).and(set_mode(&home.path("locked"), 0)).unwrap();
+    let mut command = home.command();
+    // Root can read anything, so there the server runs as nobody, from a copy that nobody can reach.
+    if std::fs::read(home.path("locked")).is_ok() {
+        let copy = home.top().join("sidetone");
+        assert!(std::process::Command::new("cp").arg(command.get_program()).arg(&copy).status().unwrap().success());
+        command = std::process::Command::new(copy);
+        command.arg("files").arg(home.path("")).env_clear().env("HOME", home.top()).uid(65_534);
+    }
+    let (client, mut logs) = (crate::support::client(ERAS[0]).connect_command(command).await.unwrap(), Vec::new());
+    let call = client.call_tool("search", json!({ "pattern": "x" })).log_level(sidetone::Level::Warning);
+    assert_eq!(call.on_log(|log| logs.push(log.data)).await.unwrap().text(), "open:1:x");
+    let denied = |name| format!("could not read \"{name}\": Permission denied (os error 13)");
+    assert_eq!(logs, [denied("closed"), denied("locked")]);
+    assert!(crate::support::read(&client, "locked").await.unwrap_err().message.contains("Permission denied"));
+    set_mode(&home.path("closed"), 0o755).unwrap();
+}
+
+#[tokio::test]
+async fn a_cancelled_search_stops_its_work() {
+    // Searching all of these would take far longer than the test waits.
+    let home = Home::with(&[("a", ""), ("big", &"é word é word é\n".repeat(2 << 20))]);
+    for n in 0..1_000 {
+        std::fs::hard_link(home.path("big"), home.path(format!("big{n}"))).unwrap();
+    }
+    let (mut command, (lines, mut stderr)) = (home.command(), tokio::sync::mpsc::unbounded_channel());
+    command.args(["--log-format", "json"]);
+    let client = crate::support::client(ERAS[0]).on_stderr(move |line| drop(lines.send(line)));
+    let (client, began) = (client.connect_command(command).await.unwrap(), tokio::sync::Notify::new());
+    let call = client.call_tool("search", json!({ "pattern": r"\w{5}\s\w{5}" })).on_progress(|_| began.notify_one());
+    tokio::select! {
+        result = call => panic!("the search ended by itself: {result:?}"),
+        () = began.notified() => {}
+    }
+    let stopped = async { while !stderr.recv().await.unwrap().contains("cancellation.stopped") {} };
+    tokio::time::timeout(PATIENCE, stopped).await.unwrap();
+}
