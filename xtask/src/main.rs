@@ -1,7 +1,9 @@
 //! Runs what needs more than `cargo test`: other SDKs, the official suite, benchmarks and long runs.
 
 mod conformance;
+mod interop;
 mod peers;
+mod scripts;
 mod tools;
 
 use clap::Parser;
@@ -11,6 +13,10 @@ use clap::Parser;
 enum Task {
     /// Install the other SDKs that the tasks use, under target/peers
     Peers,
+    /// Run the official clients against our servers
+    Interop,
+    /// Lint and type-check the Python and TypeScript
+    LintScripts,
     /// Run the official conformance suite
     Conformance {
         /// Test only this side
@@ -21,6 +27,8 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Peers => peers::install_all(),
+        Task::Interop => interop::run(),
+        Task::LintScripts => scripts::lint(),
         Task::Conformance { side } => conformance::run(side),
     }
 }
