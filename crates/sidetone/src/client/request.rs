@@ -112,12 +112,11 @@ impl Connection {
     ) -> Result<InFlight, ClientError> {
         let text = |name| params.get(name).and_then(Value::as_str).map(String::from);
         let traced = trace::is_recorded().then(|| {
-            let span = trace::request_span(Side::Client, label(method), revision, None);
+            let name = text("name").filter(|_| matches!(method, Method::CallTool | Method::GetPrompt));
+            let name = name.map(|name| format!("{:.128}", crate::operator::clean(&name)));
             Box::new(Traced {
-                span,
-                name: text("name")
-                    .filter(|_| matches!(method, Method::CallTool | Method::GetPrompt))
-                    .map(|name| format!("{:.128}", crate::operator::clean(&name))),
+                span: trace::request_span(Side::Client, label(method), name.as_deref(), revision, None),
+                name,
                 wants_progress: options.wants_progress,
                 cursor: text("cursor"),
                 task_id: text("taskId"),

@@ -1,6 +1,6 @@
 //! One request from its admission to its one end.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Wake, Waker};
 use std::time::Duration;
@@ -103,8 +103,6 @@ pub(crate) struct Exchange {
     pub(super) disposition: OnceLock<Disposition>,
     /// The handler, and each piece of blocking work, protected section and child that it has started.
     pub(super) running: AtomicUsize,
-    /// The tool or prompt that it names is a registered one.
-    pub(super) is_registered: AtomicBool,
     pub(super) link: Option<Arc<Link>>,
     pub(super) reports_progress: bool,
     /// Its entry in the peer's table.
@@ -120,7 +118,6 @@ impl Exchange {
             ended: Signal::default(),
             disposition: OnceLock::new(),
             running: AtomicUsize::new(1),
-            is_registered: AtomicBool::new(false),
             reports_progress: call.origin == Origin::Task || (call.streams && call.params.progress_token().is_some()),
             extras: OnceLock::new(),
             call,
@@ -246,11 +243,6 @@ impl Exchange {
         if let Some(key) = &self.key {
             self.peer.retire(key, self);
         }
-    }
-
-    /// Notes that the tool or prompt is a registered one, so that telemetry may name it.
-    pub(super) fn mark_registered(&self) {
-        self.is_registered.store(true, Ordering::Relaxed);
     }
 }
 

@@ -128,7 +128,6 @@ pub(super) async fn get(exchange: &Arc<Exchange>, params: &Params) -> Result<Rep
         return Err(Error::not_found());
     }
     if let Some(entry) = &entry {
-        exchange.mark_registered();
         drop_blanks(entry.body.input.schema(), &mut arguments);
     }
     check_values(exchange, &name, &arguments, entry.as_ref().map(|entry| &entry.body.input)).await?;

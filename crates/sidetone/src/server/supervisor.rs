@@ -1,7 +1,7 @@
 //! Runs one request's handler as a task, turns whatever happens into its one end, and leaves its record.
 
+use std::borrow::Cow;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -73,7 +73,18 @@ fn span_for(exchange: &Exchange) -> Span {
     let value = |json: Option<&str>| json.filter(|json| json.len() <= 1_024).and_then(text).map(String::from);
     let parent =
         value(call.params.traceparent()).map(|parent| TraceContext::new(parent, value(call.params.tracestate())));
-    trace::request_span(Side::Server, exchange.core().method_label(&call.method), call.revision, parent)
+    let (method, name) = (exchange.core().method_label(&call.method), registered_name(exchange));
+    trace::request_span(Side::Server, method, name.as_deref(), call.revision, parent)
+}
+
+/// The tool or prompt that is asked for, unless its name is one that the client made up.
+fn registered_name(exchange: &Exchange) -> Option<Cow<'_, str>> {
+    let (call, catalog) = (&exchange.call, &exchange.core().catalog);
+    call.params.name().and_then(text).filter(|name| match call.method {
+        Method::CallTool => catalog.tools.get(name).is_some(),
+        Method::GetPrompt => catalog.prompts.get(name).is_some(),
+        _ => false,
+    })
 }
 
 fn record(exchange: &Exchange, traced: Option<(Span, Instant)>) {
@@ -96,7 +107,7 @@ fn record(exchange: &Exchange, traced: Option<(Span, Instant)>) {
     disposition.count(&core.counters);
 
     let Some((span, began)) = traced else { return };
-    let name = call.params.name().filter(|_| exchange.is_registered.load(Ordering::Relaxed)).and_then(text);
+    let name = registered_name(exchange);
     let task_id = call.params.task_id().and_then(text);
     details.revision = Some(call.revision);
     details.name = name.as_deref();

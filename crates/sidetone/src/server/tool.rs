@@ -297,7 +297,6 @@ pub(super) async fn call(exchange: &Arc<Exchange>, params: &Params) -> Result<Re
         return Box::pin(call_listed(exchange, params, name.into(), arguments)).await;
     };
     let tool = &entry.body;
-    exchange.mark_registered();
     let task =
         if exchange.call.origin == Origin::Task { None } else { tasks::negotiate(exchange, params, tool.rules.task)? };
     tool.admit(exchange, &mut arguments)?;

@@ -92,23 +92,29 @@ pub(crate) fn is_recorded() -> bool {
     tracing::enabled!(target: "sidetone", Level::INFO)
 }
 
-/// `method` must come from a bounded set.
-pub(crate) fn request_span(side: Side, method: &str, revision: Revision, parent: Option<TraceContext>) -> Span {
-    let mut span = Span::none();
+/// `method` must come from a bounded set. `name` is the tool or prompt: a span cannot be renamed once it has begun.
+pub(crate) fn request_span(
+    side: Side,
+    method: &str,
+    name: Option<&str>,
+    revision: Revision,
+    parent: Option<TraceContext>,
+) -> Span {
+    let (mut span, is_tool_call) = (Span::none(), method == Method::CallTool.as_str());
     let mut create = || {
         span = tracing::info_span!(
             target: "sidetone",
             "mcp.request",
-            otel.name = method,
+            otel.name = name.map_or(method.into(), |name| format!("{method} {name}")),
             otel.kind = side.as_str(),
             otel.status_code = field::Empty,
             mcp.method.name = method,
             mcp.protocol.version = revision.as_str(),
             jsonrpc.request.id = field::Empty,
             rpc.response.status_code = field::Empty,
-            gen_ai.operation.name = (method == "tools/call").then_some("execute_tool"),
-            gen_ai.tool.name = field::Empty,
-            gen_ai.prompt.name = field::Empty,
+            gen_ai.operation.name = is_tool_call.then_some("execute_tool"),
+            gen_ai.tool.name = name.filter(|_| is_tool_call),
+            gen_ai.prompt.name = name.filter(|_| !is_tool_call),
             "error.type" = field::Empty,
         );
     };
@@ -160,10 +166,6 @@ impl Record<'_> {
         };
         let ((disposition, reason), error_type) = (self.disposition.words(), self.disposition.error_type());
         span.record("jsonrpc.request.id", &request_id);
-        if let Some(name) = details.name {
-            span.record(if **method == Method::GetPrompt { "gen_ai.prompt.name" } else { "gen_ai.tool.name" }, name);
-            span.record("otel.name", format!("{} {name}", self.method_name));
-        }
         if let Disposition::Error(code) = self.disposition {
             span.record("rpc.response.status_code", code.to_string());
         }
