@@ -122,6 +122,10 @@ impl Subscription {
         lock(&self.mailbox.changed).remove(topic);
     }
 
+    pub fn has(&self, topic: &Topic) -> bool {
+        lock(&self.topics).contains(topic)
+    }
+
     pub fn len(&self) -> usize {
         lock(&self.topics).len()
     }

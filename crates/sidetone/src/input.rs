@@ -9,6 +9,9 @@ use sha2::{Digest, Sha256};
 use crate::model::Object;
 use crate::util::{base64url, canonical};
 
+/// serde_json reads 127 levels, and the stored forms take a few of them.
+const MAX_DEPTH: usize = 120;
+
 /// What the user did with a question.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -49,7 +52,7 @@ impl Question {
     }
 
     pub fn answered(&self, value: Value) -> Reply {
-        Reply { question: Some(self.digest.clone()), value }
+        Reply::new(Some(self.digest.clone()), value)
     }
 }
 
@@ -68,6 +71,21 @@ pub(crate) struct Reply {
     value: Value,
 }
 
+impl Reply {
+    /// An answer that would nest too deeply to be read back once it is stored becomes one that fits no question.
+    fn new(question: Option<String>, value: Value) -> Self {
+        Self { question, value: if depth(&value) <= MAX_DEPTH { value } else { Value::Null } }
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(members) => 1 + members.iter().map(depth).max().unwrap_or(0),
+        Value::Object(members) => 1 + members.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
 /// What a modern client carries from one round to the next.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct RequestState {
@@ -84,6 +102,8 @@ pub(crate) struct Dialogue {
     pub pending: BTreeMap<String, Question>,
     /// The handler has asked to go on as a task.
     pub wants_task: bool,
+    /// Which run of a task this is, from 1. It is 0 outside a task.
+    pub attempt: u32,
     uses: BTreeMap<String, u32>,
 }
 
@@ -91,12 +111,12 @@ impl Dialogue {
     /// Picks up a modern call where its last round left it. Answers to questions that were not asked are ignored.
     pub fn resume(state: Option<RequestState>, responses: Object) -> Self {
         let Some(RequestState { round, mut replies, mut asked }) = state else {
-            let replies = responses.into_iter().map(|(key, value)| (key, Reply { question: None, value })).collect();
+            let replies = responses.into_iter().map(|(key, value)| (key, Reply::new(None, value))).collect();
             return Self { replies, ..Self::default() };
         };
         for (key, value) in responses {
             if let Some(digest) = asked.remove(&key) {
-                replies.insert(key, Reply { question: Some(digest), value });
+                replies.insert(key, Reply::new(Some(digest), value));
             }
         }
         Self { round, replies, ..Self::default() }
@@ -115,14 +135,20 @@ impl Dialogue {
             .collect()
     }
 
-    /// The key on the wire. A key that is used again, as in a loop, names a new question. With `never_reuse`, so does
-    /// one whose text has changed since an earlier run.
-    pub fn key_for(&mut self, key: &str, question: &Question, never_reuse: bool) -> String {
+    /// The key on the wire. A key that is used again, as in a loop, names a new question.
+    pub fn key_for(&mut self, key: &str, question: &Question) -> String {
         let uses = self.uses.entry(key.into()).or_default();
         *uses += 1;
         let key = if *uses == 1 { key.into() } else { format!("{key}#{uses}") };
-        let changed = self.replies.get(&key).is_some_and(|reply| reply.question.as_ref() != Some(&question.digest));
-        if never_reuse && changed { format!("{key}#{}", question.digest) } else { key }
+        if self.attempt == 0 || (self.attempt == 1 && !self.replies.contains_key(&key)) {
+            return key;
+        }
+        // A client answers each of a task's keys once, so a question that is put again needs a new one.
+        let in_run = |attempt| format!("{key}@{attempt}");
+        let is_answered =
+            |key: &String| self.replies.get(key).is_some_and(|reply| reply.question.as_ref() == Some(&question.digest));
+        let mut earlier = std::iter::once(key.clone()).chain((1..self.attempt).map(in_run));
+        earlier.find(is_answered).unwrap_or_else(|| in_run(self.attempt))
     }
 
     /// The answer to this question, unless it was given to another text.

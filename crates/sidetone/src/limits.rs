@@ -133,6 +133,8 @@ limits! {
     task_lifetime: Duration = Duration::from_secs(86_400),
     /// The wait between polls that clients are asked to keep, and the least time between a task's status writes.
     task_poll_interval: Duration = Duration::from_millis(500),
+    /// Writes of progress a second, for all the tasks that run in this process together.
+    task_writes_per_second: u32 = 250,
     /// Task requests that a caller may make before the rate applies.
     task_poll_burst: u32 = 2_000,
     /// Later task requests a second.

@@ -88,6 +88,13 @@ impl Task {
         })
     }
 
+    /// A failed task, in the place of a row that cannot be decoded.
+    pub fn unreadable(row: Row, limits: &Limits) -> Self {
+        let mut task = Self { row, ..Self::new(String::new(), limits.task_lifetime, false, BTreeMap::new()) };
+        task.finish(Err(RpcError::internal("The stored task is damaged, so it cannot be run")));
+        task
+    }
+
     /// The row that follows the one which was read.
     pub fn next_row(&self) -> Row {
         let state = serde_json::to_string(&self.state).expect("a task's state is valid JSON");

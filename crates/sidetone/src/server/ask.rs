@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use super::exchange::Origin;
 use super::reply::Reply;
@@ -159,20 +160,18 @@ impl Exchange {
         }
         self.check_rerunnable()?;
         let (in_task, limits) = (self.call.origin == Origin::Task, &self.core().limits);
-        let key = self.dialogue().key_for(key, &question, in_task);
+        let key = self.dialogue().key_for(key, &question);
         if let Some(answer) = self.dialogue().reply(&key, &question) {
             return Ok(answer);
         }
-        let (patience, answer) = if in_task {
-            (
-                limits.task_input_timeout,
-                tokio::time::timeout(limits.task_input_timeout, self.ask_through_task(&key, &question)).await,
-            )
+        let patience = if in_task { limits.task_input_timeout } else { limits.input_timeout };
+        let answer = if in_task {
+            timeout(patience, self.ask_through_task(&key, &question)).await
         } else if self.call.revision.is_modern() {
             self.dialogue().pending.insert(key, question);
             return self.suspend().await;
         } else {
-            (limits.input_timeout, tokio::time::timeout(limits.input_timeout, self.ask_in_place(&key, &question)).await)
+            timeout(patience, self.ask_in_place(&key, &question)).await
         };
         answer.map_err(|_| {
             Error::tool(format!("The client did not answer `{key}` within {}", humantime::format_duration(patience)))

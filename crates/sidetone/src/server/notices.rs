@@ -35,7 +35,7 @@ impl Subscriber {
 
     pub fn add(&self, topic: Topic, core: &Core) -> Result<()> {
         let limit = core.limits.subscription_topics;
-        if self.subscription.len() - self.lists >= limit {
+        if self.subscription.len() - self.lists >= limit && !self.subscription.has(&topic) {
             return Err(Error::rpc(RpcError::limit(format!(
                 "A subscription may name at most {limit} resources and tasks"
             ))));

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use sqlx::postgres::{PgConnectOptions, PgConnection, PgListener, PgPool, PgPoolOptions};
+use sqlx::postgres::{PgArguments, PgConnectOptions, PgConnection, PgListener, PgPool, PgPoolOptions};
+use sqlx::query::Query;
 use sqlx::{ConnectOptions, Connection};
 use tokio::sync::mpsc;
 
@@ -14,6 +15,8 @@ const CHANNEL: &str = "sidetone";
 /// PostgreSQL refuses a longer notification.
 const PAYLOAD_BYTES: usize = 7_999;
 const RETRY: Duration = Duration::from_millis(500);
+/// After this much silence the listening connection is tested, since a failover may leave it open and deaf.
+const QUIET: Duration = Duration::from_secs(15);
 
 pub(super) struct Postgres {
     reads: PgPool,
@@ -38,6 +41,12 @@ pub(super) async fn open(url: &str) -> Result<Postgres, StoreError> {
         pool.connect_lazy_with(options.clone())
     };
     Ok(Postgres { reads: pool(6), writes: pool(6) })
+}
+
+impl Postgres {
+    async fn write(&self, query: Query<'static, sqlx::Postgres, PgArguments>) -> Result<u64, StoreError> {
+        Ok(sql::bounded(query.execute(&self.writes)).await?.rows_affected())
+    }
 }
 
 impl Store for Postgres {
@@ -72,20 +81,23 @@ async fn notify(pool: &PgPool, mut outgoing: mpsc::Receiver<String>) {
 }
 
 async fn listen(pool: &PgPool, incoming: Listener) {
-    let mut has_missed = false;
     loop {
-        if let Ok(mut listener) = PgListener::connect_with(pool).await
-            && listener.listen(CHANNEL).await.is_ok()
-        {
-            if has_missed {
-                incoming(None);
-            }
-            listener.eager_reconnect(false);
-            while let Ok(Some(notification)) = listener.try_recv().await {
-                incoming(Some(notification.payload()));
-            }
-        }
-        has_missed = true;
+        // The scheduler tells the operator when the database is away.
+        let _connects_again = listen_until_cut(pool, &incoming).await;
         tokio::time::sleep(RETRY).await;
+    }
+}
+
+async fn listen_until_cut(pool: &PgPool, incoming: &Listener) -> Result<(), StoreError> {
+    let mut listener = sql::bounded(PgListener::connect_with(pool)).await?;
+    listener.eager_reconnect(false);
+    sql::bounded(listener.listen(CHANNEL)).await?;
+    incoming(None);
+    loop {
+        match tokio::time::timeout(QUIET, listener.try_recv()).await {
+            Ok(Ok(Some(notification))) => incoming(Some(notification.payload())),
+            Ok(cut) => return cut.map(drop).map_err(failed),
+            Err(_quiet) => drop(sql::bounded(sqlx::query("SELECT 1").execute(&mut listener)).await?),
+        }
     }
 }

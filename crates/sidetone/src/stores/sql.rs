@@ -40,7 +40,10 @@ pub(super) fn failed(error: impl std::error::Error) -> StoreError {
 }
 
 pub(super) fn bounded<'a, T>(query: impl Future<Output = sqlx::Result<T>> + Send + 'a) -> Stored<'a, T> {
-    Box::pin(async { tokio::time::timeout(PATIENCE, query).await.map_err(failed)?.map_err(failed) })
+    Box::pin(async {
+        let silent = |_| StoreError(format!("the task database did not answer within {PATIENCE:?}"));
+        tokio::time::timeout(PATIENCE, query).await.map_err(silent)?.map_err(failed)
+    })
 }
 
 pub(super) type Columns = (String, String, i64, bool, Option<i64>, Option<i64>, String);
@@ -56,14 +59,14 @@ macro_rules! select {
 }
 pub(super) use select;
 
-/// The methods of `Store`, for a type with the pools `reads` and `writes`. `$owners` selects the strings of the JSON
-/// array in `$3`.
+/// The methods of `Store`, for a type with the pool `reads`, and a method `write` that runs a query and counts the
+/// rows that it changed. `$owners` selects the strings of the JSON array in `$3`.
 macro_rules! store_methods {
     ($owners:literal) => {
         fn insert<'a>(&'a self, row: &'a Row, job: &'a str) -> Stored<'a, ()> {
             let query = sqlx::query("INSERT INTO sidetone_tasks (id, owner, version, leased, due_at, expires_at, state, job) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)");
             let query = query.bind(&row.id).bind(&row.owner).bind(row.version).bind(row.leased).bind(row.due_at).bind(row.expires_at);
-            sql::bounded(async move { query.bind(&row.state).bind(job).execute(&self.writes).await.map(drop) })
+            Box::pin(async move { self.write(query.bind(&row.state).bind(job)).await.map(drop) })
         }
 
         fn get<'a>(&'a self, id: &'a str) -> Stored<'a, Option<Row>> {
@@ -77,7 +80,7 @@ macro_rules! store_methods {
         fn swap<'a>(&'a self, row: &'a Row) -> Stored<'a, bool> {
             let query = sqlx::query("UPDATE sidetone_tasks SET version = $2, leased = $3, due_at = $4, expires_at = $5, state = $6 WHERE id = $1 AND version = $2 - 1");
             let query = query.bind(&row.id).bind(row.version).bind(row.leased).bind(row.due_at).bind(row.expires_at).bind(&row.state);
-            sql::bounded(async move { Ok(query.execute(&self.writes).await?.rows_affected() == 1) })
+            Box::pin(async move { Ok(self.write(query).await? == 1) })
         }
 
         fn due<'a>(&'a self, leased: bool, now: i64, except: &'a [String], limit: usize) -> Stored<'a, Vec<Row>> {
@@ -98,7 +101,7 @@ macro_rules! store_methods {
 
         fn purge(&self, now: i64, limit: usize) -> Stored<'_, usize> {
             let query = sqlx::query("DELETE FROM sidetone_tasks WHERE id IN (SELECT id FROM sidetone_tasks WHERE expires_at <= $1 ORDER BY expires_at LIMIT $2)");
-            sql::bounded(async move { Ok(query.bind(now).bind(limit as i64).execute(&self.writes).await?.rows_affected() as usize) })
+            Box::pin(async move { Ok(self.write(query.bind(now).bind(limit as i64)).await? as usize) })
         }
     };
 }

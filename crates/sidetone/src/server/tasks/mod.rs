@@ -77,6 +77,13 @@ impl Tasks {
             tokio::join!(tokio::time::timeout(patience, self.workers.emptied()), self.activity.settle(patience));
     }
 
+    /// The least time between two writes of one task's progress. It grows with the number of running tasks, so that
+    /// progress cannot crowd out the renewal of leases.
+    fn status_interval(&self, limits: &Limits) -> Duration {
+        let shared = Duration::from_secs(lock(&self.running).ids.len() as u64) / limits.task_writes_per_second.max(1);
+        limits.task_poll_interval.max(shared)
+    }
+
     /// The owners who may start no more tasks here, and how many more this process may start.
     fn capacity(&self, limits: &Limits) -> (Vec<String>, usize) {
         let running = lock(&self.running);

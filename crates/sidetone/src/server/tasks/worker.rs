@@ -69,6 +69,7 @@ fn start_handler(core: &Arc<Core>, task: &Task, job: Job) -> Option<Arc<Exchange
     let extras = exchange.extras();
     let _newly_made = (extras.client.set((job.capabilities, job.client)), extras.task_id.set(task.id().into()));
     exchange.dialogue().replies.clone_from(&task.state.replies);
+    exchange.dialogue().attempt = task.state.attempts;
     supervisor::start(&exchange);
     Some(exchange)
 }
@@ -123,11 +124,11 @@ impl Worker<'_> {
                 _ = orders.next() => next_write = Instant::now(),
                 () = sleep_until(next_write) => {
                     let written = timeout_at(lease_ends, self.publish_status()).await;
-                    may_write_at = after(Instant::now(), limits.task_poll_interval);
+                    may_write_at = after(Instant::now(), self.core.tasks.status_interval(limits));
                     next_write = match written {
                         Ok(Ok(true)) => after(self.leased_at, limits.task_lease / 3),
                         Ok(Ok(false)) => return None,
-                        Ok(Err(_)) | Err(_) => may_write_at,
+                        Ok(Err(_)) | Err(_) => after(Instant::now(), limits.task_poll_interval),
                     };
                 }
             }
