@@ -1,0 +1,16 @@
+//! What lasts longer than one message: questions, subscriptions, resumed streams and tasks.
+
+#![cfg(all(feature = "http", feature = "sqlite", feature = "postgres"))]
+
+mod bad_answers;
+mod databases;
+mod leases;
+mod questions;
+mod replay;
+mod replicas;
+mod subscriptions;
+mod support;
+mod task_forms;
+mod task_limits;
+mod task_questions;
+mod workshop;
