@@ -79,7 +79,8 @@ fn mirror(schema: &Value, name: &Value, path: Option<&[String]>, found: &[Mirror
         .filter(|path| !path.is_empty())
         .ok_or("is not on a property that is reached through `properties` alone")?;
     let types = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
-    if !types.iter().all(|kind| matches!(kind.as_str(), Some("string" | "integer" | "boolean" | "null"))) {
+    let is_primitive = |kind: &Value| matches!(kind.as_str(), Some("string" | "integer" | "boolean"));
+    if !types.iter().any(is_primitive) || !types.iter().all(|kind| is_primitive(kind) || kind == "null") {
         return Err("is not on a string, an integer or a boolean");
     }
     if found.iter().any(|other| other.header == header) {
