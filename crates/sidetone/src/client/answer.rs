@@ -2,13 +2,12 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::task::AbortHandle;
-use tokio::time::Instant;
 
+use super::pauses::Pause;
 use super::{ClientError, Connection, Outgoing};
 use crate::era::Revision;
 use crate::model::{ElicitAction, ElicitRequest, Object, RpcError};
@@ -20,32 +19,13 @@ const MAX_QUESTIONS: usize = 256;
 
 /// A legacy server's requests that are being answered.
 #[derive(Default)]
-pub(super) struct Questions(Mutex<Open>);
-
-#[derive(Default)]
-struct Open {
-    by_id: HashMap<RequestId, AbortHandle>,
-    since: Option<Instant>,
-    earlier: Duration,
-}
+pub(super) struct Questions(Mutex<HashMap<RequestId, (AbortHandle, Pause)>>);
 
 impl Questions {
-    /// For how long in all a question has been open. A request does not say which call it is for, so all their clocks stop.
-    pub fn time_spent(&self) -> Duration {
-        let open = lock(&self.0);
-        open.earlier + open.since.map_or(Duration::ZERO, |since| since.elapsed())
-    }
-
     /// Returns whether it was still open.
     pub fn withdraw(&self, id: &RequestId) -> bool {
-        let mut open = lock(&self.0);
-        let task = open.by_id.remove(id);
-        if open.by_id.is_empty() {
-            let spent = open.since.take().map_or(Duration::ZERO, |since| since.elapsed());
-            open.earlier += spent;
-        }
-        drop(open);
-        task.inspect(|task| task.abort()).is_some()
+        let question = lock(&self.0).remove(id);
+        question.inspect(|(task, _)| task.abort()).is_some()
     }
 }
 
@@ -55,7 +35,7 @@ impl Connection {
             return self.respond(&id, Ok(json!({})));
         }
         let mut open = lock(&self.questions.0);
-        if open.by_id.len() >= MAX_QUESTIONS || open.by_id.contains_key(&id) || self.closing.is_raised() {
+        if open.len() >= MAX_QUESTIONS || open.contains_key(&id) || self.closing.is_raised() {
             drop(open);
             return self.respond(&id, Err(RpcError::limit("Too many requests are open, or one with this id is")));
         }
@@ -70,8 +50,7 @@ impl Connection {
                 () = connection.closing.raised() => {}
             }
         });
-        open.since.get_or_insert_with(Instant::now);
-        open.by_id.insert(key, task.abort_handle());
+        open.insert(key, (task.abort_handle(), self.pauses.begin()));
     }
 
     fn respond(self: &Arc<Self>, id: &RequestId, outcome: Result<Value, RpcError>) {

@@ -52,14 +52,14 @@ pub(crate) struct Settings {
 }
 
 #[cfg(feature = "client")]
-pub(crate) type TokenSource =
-    Box<dyn Fn(Option<super::Challenge>) -> BoxFuture<'static, Result<String, crate::error::BoxError>> + Send + Sync>;
+type OnChallenge =
+    Box<dyn Fn(super::Challenge) -> BoxFuture<'static, Result<String, crate::error::BoxError>> + Send + Sync>;
 
 #[cfg(feature = "client")]
 #[derive(Default)]
 pub(crate) struct HttpSettings {
     pub headers: Vec<(String, secrecy::SecretString)>,
-    pub token_source: Option<TokenSource>,
+    pub on_challenge: Option<OnChallenge>,
 }
 
 /// Defines a [`Client`](super::Client), and connects it to a command, a URL or a byte stream.
@@ -220,19 +220,20 @@ impl ClientBuilder {
         self.set(|settings| settings.http.headers.push((name.into(), value.into().into())))
     }
 
-    /// Sends a fixed bearer token.
+    /// Sends a bearer token, until [`on_challenge`](Self::on_challenge) gives another.
     pub fn bearer_token(self, token: impl AsRef<str>) -> Self {
         self.header("authorization", format!("Bearer {}", token.as_ref().trim()))
     }
 
-    /// Gets bearer tokens from a function: first with `None`, and again with the challenge when one is refused.
+    /// Gets a new bearer token when the server refuses a request's credentials, or their absence.
     ///
-    /// A refused request has not run, so it is sent once more with the new token.
-    pub fn token_source<F>(self, source: impl Fn(Option<super::Challenge>) -> F + Send + Sync + 'static) -> Self
+    /// A refused request has not run, so it is sent once more with the new token. Requests that are refused together
+    /// share one call. Timeouts pause meanwhile, so the callback can take the user through a sign-in.
+    pub fn on_challenge<F>(self, callback: impl Fn(super::Challenge) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<String, Box<dyn std::error::Error + Send + Sync>>> + Send + 'static,
     {
-        self.set(|settings| settings.http.token_source = Some(Box::new(move |challenge| Box::pin(source(challenge)))))
+        self.set(|settings| settings.http.on_challenge = Some(Box::new(move |challenge| Box::pin(callback(challenge)))))
     }
 }
 

@@ -110,13 +110,13 @@ impl<'a, T> Call<'a, T> {
         self
     }
 
-    /// How long this call may take in all. Waiting for a task has no timeout.
+    /// How long this call may take in all. A wait for a task has no timeout but this one.
     pub fn total_timeout(mut self, timeout: Duration) -> Self {
         self.options.total_timeout = Some(timeout);
         self
     }
 
-    /// Adds a field to the request's `_meta`. The protocol version, client info and capabilities cannot be replaced.
+    /// Adds a field to the request's `_meta`, unless it is the version, client info, capabilities or progress token.
     pub fn meta(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
         self.options.meta.insert(key.into(), value.into());
         self
@@ -125,6 +125,8 @@ impl<'a, T> Call<'a, T> {
 
 impl Call<'_, ToolResult> {
     /// Starts the call as a task if the server can, and returns without waiting for it.
+    ///
+    /// It is not cancel safe: a future that is dropped may leave a task running whose id nobody knows.
     pub async fn detach(mut self) -> Result<Started, ClientError> {
         let (method, params) = match self.plan? {
             Plan::Request(method, params) | Plan::Verbatim(method, params) => (method, params),
@@ -136,7 +138,7 @@ impl Call<'_, ToolResult> {
             self.client.refresh_tools().await?;
         }
         Ok(match self.client.run_rounds(&method, params, &mut self.options, true).await? {
-            Ending::Complete(json) => Started::Finished(decode(&json)?),
+            Ending::Complete(json) => Started::Finished(decode_tool_result(&json)?),
             Ending::Task(task) => Started::Task(task),
         })
     }
@@ -218,10 +220,8 @@ impl Client {
             params.extend(head.request_state.map(|state| ("requestState".into(), state.into())));
             match head.input_requests.filter(|requests| !requests.is_empty()) {
                 Some(requests) => {
-                    drop(params.insert(
-                        "inputResponses".into(),
-                        Box::pin(self.connection().answer_all(requests)).await?.into(),
-                    ))
+                    let responses = Box::pin(self.connection().answer_all(requests)).await?;
+                    params.insert("inputResponses".into(), responses.into());
                 }
                 None => tokio::time::sleep(Duration::from_millis(50) * round as u32).await,
             }
@@ -296,6 +296,17 @@ fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, ClientError> {
 
 pub(super) fn decode<T: DeserializeOwned>(json: &str) -> Result<T, ClientError> {
     parse(json)
+}
+
+/// Some servers leave `content` out beside a structured result.
+pub(super) fn decode_tool_result(json: &str) -> Result<ToolResult, ClientError> {
+    parse(json).or_else(|error| match parse::<Object>(json) {
+        Ok(mut fields) if fields.contains_key("structuredContent") && !fields.contains_key("content") => {
+            fields.insert("content".into(), json!([]));
+            ToolResult::deserialize(Value::Object(fields)).map_err(|_| error)
+        }
+        _ => Err(error),
+    })
 }
 
 /// `()` stands for an empty object.

@@ -9,6 +9,7 @@ use tokio::runtime::Handle;
 
 use super::answer::Questions;
 use super::inbox::{Event, Inbox};
+use super::pauses::Pauses;
 use super::subscription::{LegacySubscribers, Notice};
 use super::{ClientError, Direction, Settings};
 use crate::cancel::{Gauge, Signal};
@@ -75,6 +76,7 @@ pub(crate) struct Connection {
     pub settings: Arc<Settings>,
     pub counters: Counters,
     pub runtime: Handle,
+    pub pauses: Pauses,
     /// Raised when the connection ends, for the transport to wind itself down.
     pub closing: Signal,
     /// Raised by the transport when it has.
@@ -119,26 +121,25 @@ impl Connection {
             meta::CLIENT_CAPABILITIES: settings.capabilities_for(Revision::NEWEST),
         })
         .to_string();
-        let (counters, closing, closed, revision, questions, subscribers) = Default::default();
-        let (session_level, tools, stray_logs, farewells, calls, junk_lines, last_junk) = Default::default();
         Arc::new(Self {
             settings: settings.clone(),
             runtime: Handle::current(),
             modern_meta: fields[1..fields.len() - 1].into(),
             transport,
-            counters,
-            closing,
-            closed,
-            revision,
-            questions,
-            subscribers,
-            session_level,
-            tools,
-            stray_logs,
-            farewells,
-            calls,
-            junk_lines,
-            last_junk,
+            counters: Default::default(),
+            pauses: Default::default(),
+            closing: Default::default(),
+            closed: Default::default(),
+            revision: Default::default(),
+            questions: Default::default(),
+            subscribers: Default::default(),
+            session_level: Default::default(),
+            tools: Default::default(),
+            stray_logs: Default::default(),
+            farewells: Default::default(),
+            calls: Default::default(),
+            junk_lines: Default::default(),
+            last_junk: Default::default(),
         })
     }
 
@@ -167,6 +168,11 @@ impl Connection {
 
     pub fn fail(&self, id: i64, error: ClientError) {
         self.unregister(id).inspect(|inbox| inbox.end(Err(error)));
+    }
+
+    #[cfg(feature = "client")]
+    pub fn is_waiting(&self, id: i64) -> bool {
+        lock(&self.calls).waiting.contains_key(&id)
     }
 
     pub fn in_flight(&self) -> usize {
@@ -217,8 +223,17 @@ impl Connection {
     #[cfg(feature = "client")]
     pub fn session_was_lost(&self) {
         *lock(&self.session_level) = None;
-        lock(&self.subscribers)
-            .end_all(&ClientError::Connection("the server ended the session; subscribe again".into()));
+        self.end_subscriptions("the server ended the session; subscribe again");
+    }
+
+    #[cfg(feature = "client")]
+    pub fn end_subscriptions(&self, cause: &str) {
+        lock(&self.subscribers).end_all(&ClientError::Connection(cause.into()));
+    }
+
+    pub fn too_large(&self) -> ClientError {
+        let limit = self.settings.message_bytes;
+        ClientError::Protocol(format!("the server sent a message larger than the limit of {limit} bytes"))
     }
 
     /// Adds what the server has printed to the text of a failure.
@@ -258,13 +273,9 @@ impl Connection {
 
     /// A message was too large to read. If it cannot be told whose answer it was, every call ends.
     pub fn receive_oversized(self: &Arc<Self>, message: Malformed) {
-        let error = ClientError::Protocol(format!(
-            "the server sent a message larger than the limit of {} bytes",
-            self.settings.message_bytes
-        ));
         match message.id {
-            Some(RequestId::Number(id)) if message.is_response => self.fail(id, error),
-            _ => self.close(error),
+            Some(RequestId::Number(id)) if message.is_response => self.fail(id, self.too_large()),
+            _ => self.close(self.too_large()),
         }
     }
 

@@ -10,6 +10,7 @@ use super::inbox::Event;
 use super::request::Options;
 use super::{Client, ClientError, Connection, Outgoing, Owner};
 use crate::era::{Adapt, Revision};
+use crate::liveness::KeepAlive;
 use crate::model::{ErrorCode, Implementation, Object, ServerCapabilities};
 use crate::util::OnDrop;
 use crate::wire::{Method, encode, meta};
@@ -18,8 +19,7 @@ use crate::wire::{Method, encode, meta};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ServerInfo {
-    /// The revision in use.
-    pub revision: Revision,
+    pub(super) revision: Revision,
     /// Its name and version, if it gave them.
     pub info: Option<Implementation>,
     /// What it can do.
@@ -128,6 +128,9 @@ impl Connection {
         let has_legacy =
             versions.iter().any(|name| Revision::named(name).is_some_and(|revision| !revision.is_modern()));
         match failure {
+            ClientError::Rpc(_) | ClientError::Status { .. } if self.settings.revision.is_some() => {
+                Err(ClientError::Protocol(format!("the server does not speak {revision}: {failure}")))
+            }
             _ if self.settings.revision.is_some() || (!versions.is_empty() && !has_legacy) => Err(failure),
             ClientError::Unauthorized(_) | ClientError::Invalid(_) => Err(failure),
             ClientError::Connection(_) if self.transport.is_http() => Err(failure),
@@ -141,9 +144,9 @@ impl Connection {
         let settings = &self.settings;
         let (wanted, mut info) = (settings.revision.unwrap_or(Revision::NEWEST_LEGACY), settings.info.clone());
         info.adapt(wanted.has());
-        let params = object(
-            json!({ "protocolVersion": wanted.as_str(), "capabilities": settings.capabilities_for(wanted), "clientInfo": info }),
-        )?;
+        let capabilities = settings.capabilities_for(wanted);
+        let params =
+            object(json!({ "protocolVersion": wanted.as_str(), "capabilities": capabilities, "clientInfo": info }))?;
         let mut options = Options { timeout: Some(settings.connect_timeout), ..Options::default() };
         let opening: Opening = match self.request(wanted, &Method::Initialize, &params, &mut options).await {
             // A modern server that was only slow to start.
@@ -179,17 +182,19 @@ impl Connection {
             self.runtime.spawn(self.clone().pass_on_stray_logs());
         }
         if let Some(schedule) = self.settings.keep_alive {
-            let connection = self.clone();
-            self.runtime.spawn(async move {
-                tokio::select! {
-                    () = schedule.watch(&connection.counters, || Some(async { connection.ping(revision).await.is_ok() })) => {
-                        connection.close(ClientError::Connection(connection.with_clues("the server answered none of the last probes")));
-                    }
-                    () = connection.closing.raised() => {}
-                }
-            });
+            self.runtime.spawn(self.clone().keep_alive(schedule, revision));
         }
         Client(Arc::new(Owner { connection: self, server }))
+    }
+
+    async fn keep_alive(self: Arc<Self>, schedule: KeepAlive, revision: Revision) {
+        let probe = || Some(async { self.ping(revision).await.is_ok() });
+        tokio::select! {
+            () = schedule.watch(&self.counters, probe) => {
+                self.close(ClientError::Connection(self.with_clues("the server answered none of the last probes")));
+            }
+            () = self.closing.raised() => {}
+        }
     }
 
     async fn pass_on_stray_logs(self: Arc<Self>) {

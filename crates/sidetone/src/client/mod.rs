@@ -24,6 +24,7 @@ mod error;
 mod handshake;
 mod inbox;
 mod pages;
+mod pauses;
 mod request;
 mod subscription;
 mod task;
@@ -60,7 +61,13 @@ use crate::wire::{Method, encode};
 
 /// A connection to one server. Clones share it, and calls may overlap.
 ///
-/// Dropping the last clone closes it in the background. [`close`](Self::close) waits for that.
+/// Dropping the last clone closes it in the background. [`close`](Self::close) waits for that. A call, a list or a
+/// subscription holds a clone.
+///
+/// # Cancel safety
+///
+/// Any future here may be dropped, and the connection stays usable. A request that was sent is then cancelled on the
+/// wire. That is no rollback: the server may have done part or all of the work.
 #[derive(Clone)]
 pub struct Client(Arc<Owner>);
 
@@ -103,7 +110,7 @@ impl Client {
     /// A tool's own failure is a result, for which [`ToolResult::failed`] holds. If the server makes the call a task,
     /// that is followed to its end, and dropping the call then cancels the task, since nobody else knows its id.
     pub fn call_tool(&self, name: &str, arguments: impl Serialize) -> Call<'static, ToolResult> {
-        Call::new(self, Method::CallTool, named(name, arguments), call::decode)
+        Call::new(self, Method::CallTool, named(name, arguments), call::decode_tool_result)
     }
 
     /// Fills in a prompt. Numbers and booleans among the arguments are sent as strings, as the protocol has it.
@@ -150,7 +157,7 @@ impl Client {
         Call::new(self, Method::new(method), call::object(params), call::decode).verbatim()
     }
 
-    /// Sends any notification.
+    /// Sends any notification. Once polled, it is sent even if the future is dropped.
     pub async fn notify(&self, method: &str, params: impl Serialize) -> Result<(), ClientError> {
         let frame = encode::notification(method, &call::object(params)?);
         self.connection().post(Outgoing::plain(frame, Method::new(method), self.revision())).await

@@ -25,6 +25,8 @@ use crate::wire::headers::mirrors;
 
 /// How many tools' needs are remembered.
 const MAX_TOOLS: usize = 100_000;
+/// Sealed cursors differ each time, so a loop also shows as this many pages in a row that were seen before.
+const MAX_STALE_PAGES: usize = 1_000;
 
 /// A list, as a stream over all its pages. A page is fetched when the one before has been used up.
 #[must_use = "a list fetches nothing until it is read"]
@@ -36,7 +38,7 @@ impl<T> Items<T> {
         self.0.next().await
     }
 
-    /// All the items that are left.
+    /// All the items that are left. Dropping the future loses those that it has read.
     pub async fn all(self) -> Result<Vec<T>, ClientError> {
         self.0.try_collect().await
     }
@@ -49,7 +51,9 @@ impl<T: DeserializeOwned + Send + 'static> Items<T> {
             method,
             field,
             next: Some(Object::new()),
-            seen: HashSet::new(),
+            cursors: HashSet::new(),
+            pages: HashSet::new(),
+            stale_pages: 0,
             hasher: RandomState::new(),
         };
         let pages = stream::try_unfold(walk, async |mut walk| {
@@ -83,38 +87,47 @@ struct Walk {
     field: &'static str,
     /// The next request's parameters.
     next: Option<Object>,
-    /// Hashes of the cursors so far.
-    seen: HashSet<u64>,
+    /// Hashes of the cursors and of the pages so far.
+    cursors: HashSet<u64>,
+    pages: HashSet<u64>,
+    stale_pages: usize,
     hasher: RandomState,
 }
 
 impl Walk {
     async fn page<T: DeserializeOwned>(&mut self) -> Result<Option<Vec<T>>, ClientError> {
         let Some(params) = self.next.take() else { return Ok(None) };
-        let (connection, list) = (self.client.connection(), self.method.as_str());
         if let Some(cursor) = params.get("cursor") {
-            if !self.seen.insert(self.hasher.hash_one(cursor.to_string())) {
-                connection.counters.cursor_loop(list);
-                return Err(ClientError::Protocol(format!(
-                    "{list} is in a cursor loop: the server gave a cursor that it had given before"
-                )));
-            }
-            if self.seen.len() >= connection.settings.max_pages {
-                return Err(ClientError::Protocol(format!(
-                    "{list} has not ended after {} pages; its cursors may loop",
-                    self.seen.len()
-                )));
-            }
+            self.check_progress(cursor)?;
         }
         let mut page: Object = decode(&self.client.send(&self.method, &params, &mut Options::default()).await?)?;
         self.next = page
             .remove("nextCursor")
             .filter(|cursor| !cursor.is_null())
             .map(|cursor| Object::from_iter([("cursor".into(), cursor)]));
-        let items = Vec::deserialize(page.remove(self.field).unwrap_or(Value::Null));
-        items.map(Some).map_err(|error| {
+        let items = page.remove(self.field).unwrap_or_default();
+        if self.next.is_some() {
+            let is_new = self.pages.insert(self.hasher.hash_one(&items));
+            self.stale_pages = if is_new { 0 } else { self.stale_pages + 1 };
+        }
+        Vec::deserialize(items).map(Some).map_err(|error| {
             ClientError::Protocol(format!("the server's `{}` are malformed: {:.300}", self.field, error.to_string()))
         })
+    }
+
+    fn check_progress(&mut self, cursor: &Value) -> Result<(), ClientError> {
+        let (connection, list) = (self.client.connection(), self.method.as_str());
+        let cause = if !self.cursors.insert(self.hasher.hash_one(cursor)) {
+            "the server gave a cursor that it had given before".to_owned()
+        } else if self.stale_pages >= MAX_STALE_PAGES {
+            format!("its last {MAX_STALE_PAGES} pages brought nothing new")
+        } else if self.cursors.len() >= connection.settings.max_pages {
+            return Err(ClientError::Protocol(format!("{list} has not ended after {} pages", self.cursors.len())));
+        } else {
+            return Ok(());
+        };
+        connection.counters.cursor_loop(list);
+        Err(ClientError::Protocol(format!("{list} is in a cursor loop: {cause}")))
     }
 }
 

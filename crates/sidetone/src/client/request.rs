@@ -18,6 +18,9 @@ use crate::util::{OnDrop, after, lock};
 use crate::wire::encode::{self, Writer};
 use crate::wire::{Method, RequestId, meta};
 
+const OUR_META: [&str; 5] =
+    [meta::PROTOCOL_VERSION, meta::CLIENT_INFO, meta::CLIENT_CAPABILITIES, meta::LOG_TAG, "progressToken"];
+
 /// What a call asks for, and who hears of it.
 #[derive(Default)]
 pub(super) struct Options<'a> {
@@ -147,7 +150,9 @@ impl Connection {
         options: &Options<'_>,
         context: Option<trace::TraceContext>,
     ) -> Option<String> {
-        let mut fields = Object::new();
+        // A proxy passes on the `_meta` that it got, whose tokens would name other calls here.
+        let mut fields = options.meta.clone();
+        fields.retain(|key, _| !OUR_META.contains(&key.as_str()));
         if let Some(level) = options.log_level {
             fields.extend(revision.is_modern().then(|| (meta::LOG_LEVEL.into(), level.as_str().into())));
             fields.extend((!self.transport.is_http()).then(|| (meta::LOG_TAG.into(), id.into())));
@@ -156,21 +161,18 @@ impl Connection {
             fields.insert("traceparent".into(), context.traceparent.into());
             fields.extend(context.tracestate.map(|state| ("tracestate".into(), state.into())));
         }
-        fields.extend(options.meta.clone());
 
         let mut text = String::with_capacity(self.modern_meta.len() + 48) + r#""_meta":{"#;
         let mut add = |field: &str| text.extend([if text.ends_with('{') { "" } else { "," }, field]);
         if revision.is_modern() {
             add(&self.modern_meta);
         }
-        if options.wants_progress && !fields.contains_key("progressToken") {
+        if options.wants_progress {
             add(&format!(r#""progressToken":{id}"#));
         }
-        let is_ours = |key: &str| [meta::PROTOCOL_VERSION, meta::CLIENT_INFO, meta::CLIENT_CAPABILITIES].contains(&key);
-        fields
-            .into_iter()
-            .filter(|(key, _)| !is_ours(key))
-            .for_each(|(key, value)| add(&format!("{}:{value}", Value::String(key))));
+        for (key, value) in fields {
+            add(&format!("{}:{value}", Value::String(key)));
+        }
         (!text.ends_with('{')).then(|| text + "}")
     }
 
@@ -217,8 +219,8 @@ impl InFlight {
         let (silence, total) =
             (options.timeout.unwrap_or(settings.timeout), options.total_timeout.unwrap_or(settings.total_timeout));
         // The time that this request has taken, less that in which the user was being asked.
-        let asked_before = connection.questions.time_spent();
-        let taken = || self.began.elapsed().saturating_sub(connection.questions.time_spent() - asked_before);
+        let asked_before = connection.pauses.total();
+        let taken = || self.began.elapsed().saturating_sub(connection.pauses.total() - asked_before);
         let (mut now, mut heard_at) = (Duration::ZERO, Duration::ZERO);
         loop {
             let (until_silent, until_late) =

@@ -146,6 +146,9 @@ impl Subscription {
         if connection.closing.is_raised() {
             return Err(connection.cause());
         }
+        if let Some(level) = connection.settings.log_level {
+            client.lower_session_level(level).await?;
+        }
         for uri in subscription.filter.uris.iter().flatten() {
             client.request(Method::Subscribe.as_str(), json!({ "uri": uri })).await?;
         }

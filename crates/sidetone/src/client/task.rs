@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::call::{Plan, decode};
+use super::call::{Plan, decode, decode_tool_result};
 use super::request::Options;
 use super::{Call, Client, ClientError};
 use crate::era::TaskForm;
@@ -21,7 +21,7 @@ const SHORTEST_POLL: Duration = Duration::from_millis(20);
 
 /// What came of [`Call::detach`].
 #[derive(Clone, Debug)]
-#[non_exhaustive]
+#[expect(clippy::exhaustive_enums, reason = "a call has either ended or not")]
 pub enum Started {
     /// It is a task. Save its `task_id`: any later client of the same caller can pass it to [`Client::wait_task`].
     Task(Box<TaskInfo>),
@@ -38,9 +38,10 @@ impl Client {
 
     /// Waits for a task's result, polling as often as the server asks and answering its questions.
     ///
-    /// It has no timeout, and rides out failed polls for as long as a call may be silent. Dropping it leaves the task running.
+    /// It has no timeout by default, and rides out failed polls for as long as a call may be silent. Dropping it leaves
+    /// the task running.
     pub fn wait_task(&self, id: &str) -> Call<'static, ToolResult> {
-        Call::planned(self, Plan::AwaitTask(id.into()), decode)
+        Call::planned(self, Plan::AwaitTask(id.into()), decode_tool_result)
     }
 
     /// Asks the server to stop a task.
@@ -74,7 +75,9 @@ pub(super) async fn follow_own(client: &Client, id: &str, options: &mut Options<
     let cancel =
         OnDrop(|| client.connection().send_and_forget(client.revision(), &Method::CancelTask, ("taskId", id.into())));
     let outcome = follow(client, id, options).await;
-    std::mem::forget(cancel);
+    if !matches!(outcome, Err(ClientError::Timeout(_))) {
+        std::mem::forget(cancel);
+    }
     outcome.map_err(|error| match error {
         ClientError::Connection(cause) => {
             ClientError::Connection(format!("{cause}\nIts task, {id}, may still be running"))
@@ -89,7 +92,10 @@ pub(super) async fn follow(client: &Client, id: &str, options: &mut Options<'_>)
     // Many tasks are short, so the first poll comes at once.
     let (mut interval, mut last_heard) = (DEFAULT_POLL, Instant::now());
     loop {
-        match client.task(id).await {
+        let asked = Instant::now();
+        let polled = client.task(id).await;
+        options.spent += asked.elapsed();
+        match polled {
             Ok(task) => {
                 interval = task.poll_interval_ms.map_or(DEFAULT_POLL, Duration::from_millis).max(SHORTEST_POLL);
                 if let Some((text, on_progress)) = task.status_message.as_ref().zip(options.on_progress.as_mut())
@@ -109,11 +115,25 @@ pub(super) async fn follow(client: &Client, id: &str, options: &mut Options<'_>)
                 if may_pass(&error) && !client.connection().closing.is_raised() && last_heard.elapsed() < patience => {}
             Err(error) => return Err(error),
         }
-        tokio::select! {
-            () = tokio::time::sleep(interval) => {}
-            cause = client.closed() => return Err(cause),
-        }
+        wait_to_poll(client, interval, options).await?;
     }
+}
+
+/// Fails if the call's own total timeout comes first.
+async fn wait_to_poll(client: &Client, interval: Duration, options: &mut Options<'_>) -> Result<(), ClientError> {
+    let total = options.total_timeout.unwrap_or(Duration::MAX);
+    let wait = interval.min(total.saturating_sub(options.spent));
+    tokio::select! {
+        () = tokio::time::sleep(wait) => options.spent += wait,
+        cause = client.closed() => return Err(cause),
+    }
+    if wait < interval {
+        return Err(ClientError::Timeout(format!(
+            "the task did not finish within {}",
+            humantime::format_duration(total)
+        )));
+    }
+    Ok(())
 }
 
 fn may_pass(error: &ClientError) -> bool {

@@ -30,6 +30,7 @@ impl ClientBuilder {
     /// Starts a command, and connects to its stdin and stdout. The command is taken, so a `&mut Command` is left empty.
     ///
     /// It is started a second time if it meets `server/discover` with silence or by exiting, as some legacy servers do.
+    /// Dropping the future ends it.
     pub async fn connect_command(self, mut command: impl BorrowMut<Command>) -> Result<Client, ClientError> {
         let command = launcher::resolve(std::mem::replace(command.borrow_mut(), Command::new("")));
         let (settings, mut command) = (self.into_settings(), tokio::process::Command::from(command));

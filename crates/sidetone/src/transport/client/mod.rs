@@ -2,7 +2,5 @@
 
 mod command;
 #[cfg(feature = "client")]
-mod events;
-#[cfg(feature = "client")]
 mod http;
 mod stream;

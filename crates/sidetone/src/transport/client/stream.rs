@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::Notify;
+use tokio::time::{Instant, timeout_at};
 
 use super::command::StderrTail;
 use crate::client::{Client, ClientBuilder, ClientError, Connection, Direction, Inbox, Outgoing, Transport};
@@ -16,9 +17,11 @@ use crate::wire::{Line, Lines};
 
 /// How long the last cancellations have to be written.
 const LAST_WRITES: Duration = Duration::from_millis(250);
+/// The rest of an oversized line is skipped so that only its own call fails, but it may never end.
+const OVERSIZED_PATIENCE: Duration = Duration::from_secs(3);
 
 impl ClientBuilder {
-    /// Connects to a server on any byte stream.
+    /// Connects to a server on any byte stream. Dropping the future closes the stream.
     pub async fn connect_stream(
         self,
         input: impl AsyncRead + Send + 'static,
@@ -145,16 +148,32 @@ impl Transport for Pipe {
 
 /// Reads until the end of input.
 pub(super) async fn read(connection: &Arc<Connection>, input: impl AsyncRead) -> io::Result<()> {
-    let (mut input, mut buffer, mut lines) =
-        (pin!(input), vec![0; READ_BYTES], Lines::new(connection.settings.message_bytes));
+    let limit = connection.settings.message_bytes;
+    let (mut input, mut buffer, mut lines) = (pin!(input), vec![0; READ_BYTES], Lines::new(limit));
     let receive = |line: Line<'_>| match line {
         Line::Whole(frame) => connection.receive(frame, None),
         Line::Oversized(message) => connection.receive_oversized(message),
     };
+    let (mut line_bytes, mut must_end_by) = (0_usize, None);
     loop {
-        match input.read(&mut buffer).await? {
-            0 => break,
-            count => lines.feed(&buffer[..count], receive),
+        let reading = input.read(&mut buffer);
+        let count = match must_end_by {
+            None => reading.await?,
+            Some(deadline) => timeout_at(deadline, reading).await.unwrap_or_else(|_| {
+                connection.close(connection.too_large());
+                Ok(0)
+            })?,
+        };
+        if count == 0 {
+            break;
+        }
+        lines.feed(&buffer[..count], receive);
+        match memchr::memrchr(b'\n', &buffer[..count]) {
+            Some(end) => (line_bytes, must_end_by) = (count - end - 1, None),
+            None => line_bytes = line_bytes.saturating_add(count),
+        }
+        if line_bytes > limit {
+            must_end_by.get_or_insert_with(|| Instant::now() + OVERSIZED_PATIENCE);
         }
     }
     lines.finish(receive);

@@ -13,6 +13,7 @@ use sse_stream::SseByteStream;
 use crate::client::{ClientError, Connection};
 use crate::transport::requester::describe;
 
+pub(super) const CUT: &str = "the stream was cut before the response came";
 /// Allows for an event's field names, and for keep-alive comments before it.
 const SLACK_BYTES: usize = 64 << 10;
 
@@ -34,21 +35,17 @@ pub(super) async fn read(
     let (limit, unfinished) = (connection.settings.message_bytes, Arc::new(AtomicUsize::new(0)));
     let cap = limit.saturating_add(SLACK_BYTES);
     let is_over = || unfinished.load(Ordering::Relaxed) > cap;
-    let too_large =
-        || ClientError::Protocol(format!("the server sent a message larger than the limit of {limit} bytes"));
     let mut events = std::pin::pin!(SseByteStream::new(chunks(response, unfinished.clone(), cap)));
     while let Some(event) = events.next().await {
-        let cut = |error| ClientError::Connection(format!("the stream was cut before the response came: {error}"));
-        let event = event.map_err(|error| if is_over() { too_large() } else { cut(error) })?;
+        let cut = |error| ClientError::Connection(format!("{CUT}: {error}"));
+        let event = event.map_err(|error| if is_over() { connection.too_large() } else { cut(error) })?;
         unfinished.store(0, Ordering::Relaxed);
         position.events += 1;
         position.last_event_id = event.id.or(position.last_event_id.take());
         position.retry = event.retry.map(Duration::from_millis).or(position.retry);
-        match event
-            .data
-            .filter(|data| !data.trim().is_empty() && event.event.as_deref().is_none_or(|kind| kind == "message"))
-        {
-            Some(data) if data.len() > limit => return Err(too_large()),
+        let is_message = event.event.as_deref().is_none_or(|kind| kind == "message");
+        match event.data.filter(|data| is_message && !data.trim().is_empty()) {
+            Some(data) if data.len() > limit => return Err(connection.too_large()),
             Some(data) => connection.receive(data.as_bytes(), origin),
             None => {}
         }

@@ -1,0 +1,77 @@
+//! Lists as streams over their pages.
+
+use serde_json::{Value, json};
+use sidetone::client::{ClientBuilder, ClientError};
+
+use crate::script::*;
+
+fn page(names: &[&str], next: Value) -> Value {
+    json!({ "prompts": names.iter().map(|name| json!({ "name": name })).collect::<Vec<_>>(), "nextCursor": next })
+}
+
+/// Walks a list whose pages are a function of their number. Gives the outcome, and how many pages were asked for.
+async fn walk(builder: ClientBuilder, page: impl Fn(usize) -> Value) -> (Result<usize, ClientError>, usize) {
+    let ((client, mut script), mut pages) = (connect(builder, MODERN).await, 0);
+    let server = async {
+        loop {
+            let request = script.expect("prompts/list").await;
+            script.send([result(&request, page(pages))]).await;
+            pages += 1;
+        }
+    };
+    tokio::select! {
+        outcome = client.prompts().all() => (outcome.map(|items| items.len()), pages),
+        never = server => never,
+    }
+}
+
+#[tokio::test]
+async fn a_page_is_fetched_only_when_it_is_needed_and_its_cursor_goes_back_untouched() {
+    let (client, mut script) = connect(builder(), LEGACY).await;
+    let mut prompts = client.prompts();
+    script.settle().await;
+    let cursor = json!(" é+/=%20\n");
+    let (first, _) = tokio::join!(prompts.next(), script.answer("prompts/list", page(&["a", "b"], cursor.clone())));
+    assert_eq!(first.unwrap().unwrap().name, "a");
+    assert_eq!(prompts.next().await.unwrap().unwrap().name, "b");
+    script.settle().await;
+    let (last, request) = tokio::join!(prompts.next(), script.answer("prompts/list", page(&[], Value::Null)));
+    assert!(last.is_none());
+    assert_eq!(request["params"]["cursor"], cursor);
+}
+
+#[tokio::test]
+async fn neither_an_empty_cursor_nor_an_empty_page_ends_a_walk() {
+    let pages = [page(&["a"], json!("")), page(&[], json!("2")), json!({ "prompts": [{ "name": "b" }] })];
+    let (items, fetched) = walk(builder(), |number| pages[number].clone()).await;
+    assert_eq!((items.unwrap(), fetched), (2, 3));
+}
+
+#[tokio::test]
+async fn a_cursor_that_comes_round_again_is_an_error() {
+    let (outcome, fetched) = walk(builder(), |number| page(&["a"], json!(["x", "y", "z"][number % 3]))).await;
+    assert_names(outcome, "cursor loop");
+    assert_eq!(fetched, 4);
+}
+
+#[tokio::test]
+async fn fresh_cursors_that_bring_nothing_new_are_a_loop_too() {
+    for names in [&["a"][..], &[]] {
+        let (outcome, fetched) = walk(builder(), |number| page(names, json!(number.to_string()))).await;
+        assert_names(outcome, "cursor loop");
+        assert!(fetched < 2_000);
+    }
+}
+
+#[tokio::test]
+async fn an_endless_list_stops_at_the_page_limit() {
+    let endless = |number: usize| page(&[&number.to_string()], json!(number.to_string()));
+    let (outcome, fetched) = walk(builder().max_pages(50), endless).await;
+    assert_names(outcome, "not ended after 50 pages");
+    assert_eq!(fetched, 50);
+}
+
+#[tokio::test]
+async fn a_malformed_page_names_its_list() {
+    assert_names(walk(builder(), |_| json!({ "prompts": [{}] })).await.0, "`prompts` are malformed");
+}
