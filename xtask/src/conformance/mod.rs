@@ -1,6 +1,7 @@
 //! Runs the official conformance suite. Its exit code hides warnings and scenarios that made no checks, so each
 //! scenario's `checks.json` is read instead.
 
+mod client;
 mod server;
 
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ use crate::tools::target_dir;
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Side {
     Server,
+    Client,
 }
 
 /// Tests one side, or all of them.
@@ -25,6 +27,9 @@ pub fn run(only: Option<Side>) -> Result<()> {
     let mut failed = Vec::new();
     if only.is_none_or(|side| side == Side::Server) {
         failed.extend(server::run(&suite)?);
+    }
+    if only.is_none_or(|side| side == Side::Client) {
+        failed.extend(client::run(&suite)?);
     }
     ensure!(failed.is_empty(), "these scenarios failed: {}", failed.join(", "));
     Ok(())
