@@ -1,0 +1,86 @@
+//! `sidetone complete`.
+
+use anyhow::Result;
+use sidetone::client::Client;
+use sidetone::model::{CompletionTarget, Object};
+
+use crate::arguments::parse_pair;
+use crate::exit::Exit;
+use crate::session::{Session, SessionArgs};
+use crate::{names, output, text};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A prompt's name, or a resource template's URI or name
+    #[arg(value_name = "PROMPT|TEMPLATE")]
+    of: String,
+
+    /// The argument to complete, and what is typed so far
+    #[arg(value_name = "KEY[=TYPED]")]
+    argument: String,
+
+    /// The other arguments that are already chosen
+    #[arg(value_name = "KEY=VALUE", value_parser = parse_pair)]
+    chosen: Vec<(String, String)>,
+
+    #[command(flatten)]
+    session: SessionArgs,
+}
+
+pub async fn run(args: Args) -> Result<Exit> {
+    let (argument, typed) = args.argument.split_once('=').unwrap_or((&args.argument, ""));
+    let chosen: Object = args.chosen.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect();
+    let work = async |session: &Session| {
+        let (target, arguments) = find(&session.client, &args.of).await?;
+        if !arguments.iter().any(|name| name == argument) {
+            return Err(names::unknown("argument", argument, &arguments));
+        }
+        let completion = session.show(session.client.complete(target, argument, typed, &chosen)).await?;
+        if args.session.json {
+            output::json(&completion).await?;
+            return Ok(Exit::Success);
+        }
+        output::text(&completion.values.iter().map(|value| text::line(value) + "\n").collect::<String>()).await?;
+        if completion.has_more == Some(true) {
+            let total = completion.total.map_or("more".to_owned(), |total| format!("{total} in all"));
+            session.screen.note(&format!("these are the first {}; there are {total}", completion.values.len()));
+        }
+        Ok(Exit::Success)
+    };
+    args.session.run(work).await
+}
+
+/// The prompt or template, and the names of its arguments.
+async fn find(client: &Client, wanted: &str) -> Result<(CompletionTarget, Vec<String>)> {
+    if wanted.contains('{') {
+        return Ok((CompletionTarget::Template(wanted.into()), variables(wanted)));
+    }
+    let (capabilities, mut known) = (&client.server().capabilities, Vec::new());
+    if capabilities.prompts.is_some() {
+        for prompt in client.prompts().all().await? {
+            if prompt.name == wanted {
+                let arguments = prompt.arguments.into_iter().flatten().map(|argument| argument.name).collect();
+                return Ok((CompletionTarget::Prompt(prompt.name), arguments));
+            }
+            known.push(prompt.name);
+        }
+    }
+    if capabilities.resources.is_some() {
+        for template in client.templates().all().await? {
+            if template.name == wanted {
+                let arguments = variables(&template.uri_template);
+                return Ok((CompletionTarget::Template(template.uri_template), arguments));
+            }
+            known.push(template.name);
+        }
+    }
+    Err(names::unknown("prompt or template", wanted, &known))
+}
+
+/// The variables of an RFC 6570 template, without their operators and modifiers.
+fn variables(template: &str) -> Vec<String> {
+    let expressions = template.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+    let specifications =
+        expressions.flat_map(|each| each.trim_start_matches(['+', '#', '.', '/', ';', '?', '&']).split(','));
+    specifications.filter_map(|each| each.split([':', '*']).next()).map(String::from).collect()
+}

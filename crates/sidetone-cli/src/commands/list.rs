@@ -1,0 +1,125 @@
+//! `sidetone list`.
+
+use std::io::IsTerminal;
+
+use anyhow::Result;
+use futures_util::StreamExt;
+use serde::Serialize;
+use sidetone::client::{ClientError, Items};
+use sidetone::model::{ErrorCode, PromptInfo, Resource, TemplateInfo, ToolInfo};
+
+use crate::exit::Exit;
+use crate::schema::Schema;
+use crate::session::{Session, SessionArgs};
+use crate::{output, text};
+
+/// The most rows that are aligned and written together.
+const BATCH: usize = 1_000;
+/// A longer name does not push the other rows' descriptions to the right.
+const WIDEST_COLUMN: usize = 48;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to list
+    kind: Kind,
+
+    #[command(flatten)]
+    session: SessionArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Kind {
+    Tools,
+    Resources,
+    Prompts,
+    Templates,
+}
+
+pub async fn run(args: Args) -> Result<Exit> {
+    let work = async |session: &Session| {
+        let (client, as_json) = (&session.client, args.session.json);
+        match args.kind {
+            Kind::Tools => list(client.tools(), as_json, tool).await,
+            Kind::Resources => list(client.resources(), as_json, resource).await,
+            Kind::Prompts => list(client.prompts(), as_json, prompt).await,
+            Kind::Templates => list(client.templates(), as_json, template).await,
+        }
+    };
+    args.session.run(work).await
+}
+
+async fn list<T: Serialize>(items: Items<T>, as_json: bool, row: fn(T) -> Row) -> Result<Exit> {
+    // A server that lacks the method has nothing of the kind.
+    let items = items.filter(|item| {
+        std::future::ready(!matches!(item, Err(ClientError::Rpc(error)) if error.code == ErrorCode::METHOD_NOT_FOUND))
+    });
+    if as_json {
+        output::json(&futures_util::TryStreamExt::try_collect::<Vec<_>>(items).await?).await?;
+        return Ok(Exit::Success);
+    }
+    let mut batches = items.ready_chunks(BATCH);
+    while let Some(batch) = batches.next().await {
+        let mut rows = Vec::new();
+        let outcome = batch.into_iter().try_for_each(|item| item.map(|item| rows.push(row(item))));
+        output::text(&table(&rows)).await?;
+        outcome?;
+    }
+    Ok(Exit::Success)
+}
+
+struct Row {
+    name: String,
+    description: String,
+    /// As they would be typed, with the optional ones in brackets.
+    arguments: Vec<String>,
+}
+
+impl Row {
+    fn new(name: &str, description: Option<String>, arguments: Vec<String>) -> Self {
+        let description = description.unwrap_or_default();
+        let summary = description.trim().lines().next().unwrap_or_default();
+        Self { name: text::line(name), description: text::line(summary), arguments }
+    }
+}
+
+/// Columns and arguments for a person, and one line with a tab for a program.
+fn table(rows: &[Row]) -> String {
+    let is_terminal = std::io::stdout().is_terminal();
+    let width = rows.iter().map(|row| row.name.chars().count()).max().unwrap_or_default().min(WIDEST_COLUMN);
+    let format = |Row { name, description, arguments }: &Row| {
+        let lines = if is_terminal {
+            format!("{name:width$}  {description}\n{:width$}    {}", "", text::line(&arguments.join(" ")))
+        } else {
+            format!("{name}\t{description}")
+        };
+        format!("{}\n", lines.trim_end())
+    };
+    rows.iter().map(format).collect()
+}
+
+fn argument(name: &str, kind: &str, is_required: bool) -> String {
+    if is_required { format!("{name}=<{kind}>") } else { format!("[{name}=<{kind}>]") }
+}
+
+fn tool(tool: ToolInfo) -> Row {
+    let schema = Schema::new(&tool.input_schema);
+    let arguments = schema.property_names().into_iter().map(|name| {
+        let types = schema.property(name).types().join("|");
+        argument(name, if types.is_empty() { "any" } else { &types }, schema.required().contains(&name))
+    });
+    Row::new(&tool.name, tool.description.or(tool.title), arguments.collect())
+}
+
+fn prompt(prompt: PromptInfo) -> Row {
+    let arguments = prompt.arguments.iter().flatten();
+    let arguments = arguments.map(|each| argument(&each.name, "string", each.required == Some(true))).collect();
+    Row::new(&prompt.name, prompt.description.or(prompt.title), arguments)
+}
+
+fn resource(resource: Resource) -> Row {
+    Row::new(&resource.uri, Some(resource.name), Vec::new())
+}
+
+fn template(template: TemplateInfo) -> Row {
+    Row::new(&template.uri_template, Some(template.name), Vec::new())
+}

@@ -1,0 +1,37 @@
+//! `sidetone demo`.
+
+use std::fs;
+
+use crate::harness::*;
+
+#[test]
+fn it_searches_walks_and_completes_the_current_directory() {
+    let directory = tempfile::tempdir().unwrap();
+    fs::write(directory.path().join("plan.md"), "# Plan\nTODO: write it\n").unwrap();
+    let ran = run(sidetone(&["demo"]).current_dir(&directory));
+    assert!(ran.stderr.contains("progress 1") && ran.stderr.contains("[info]"), "{}", ran.stderr);
+    let shown = ran.ok();
+    for line in ["plan.md:2:TODO: write it", "Walked 1 resource in 1 page", "1 suggestion for `pl`"] {
+        assert!(shown.contains(line), "{shown}");
+    }
+}
+
+#[test]
+fn in_an_empty_directory_it_uses_sample_files_and_leaves_none_behind() {
+    let (directory, temporary) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let shown = run(sidetone(&["demo"]).current_dir(&directory).env("TMPDIR", temporary.path())).ok();
+    for line in ["note-0.md:1:TODO", "Cancelled in mid-search, with a latency of", "suggestions for `no`"] {
+        assert!(shown.contains(line), "{shown}");
+    }
+    assert_eq!(fs::read_dir(&directory).unwrap().count() + fs::read_dir(&temporary).unwrap().count(), 0);
+}
+
+#[cfg(unix)]
+#[test]
+fn with_no_directory_and_nowhere_to_write_it_says_so() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut command = std::process::Command::new("sh");
+    command.args(["-c", r#"rmdir "$PWD" && exec "$0" demo"#, PROGRAM]).current_dir(&directory);
+    let shown = run(command.env("TMPDIR", directory.path())).ok();
+    assert!(shown.contains("cannot be read") && shown.contains("no sample files can be written"), "{shown}");
+}

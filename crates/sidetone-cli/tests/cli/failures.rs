@@ -1,0 +1,119 @@
+//! Each kind of failure has its exit code, and a message that names the cause.
+
+use crate::harness::*;
+
+#[test]
+fn a_tools_error_or_the_servers_exits_with_1() {
+    let served = Served::open();
+    let ran = served.run(&["call", "refuse"]);
+    assert_eq!((ran.code, ran.stdout.as_str()), (1, "no such branch\n"));
+    assert_eq!(served.run(&["call", "refuse", "--json"]).code, 1);
+    served.run(&["read", "note://missing"]).assert_fails(1, "not found");
+}
+
+#[test]
+fn a_usage_error_exits_with_2_and_offers_the_nearest_names() {
+    let served = Served::open();
+    for (args, cause) in [
+        (&["call", "ecoh"][..], "there is no tool `ecoh`; did you mean `echo`?"),
+        (&["call", "zzz"], "the choices are `ask`, `echo`"),
+        (&["call", "typed", "text=a", "Cuont=1"], "there is no argument `Cuont`; did you mean `count`?"),
+        (&["call", "typed", "--args", r#"{"txet": "a"}"#], "did you mean `text`?"),
+        (&["call", "typed"], "the argument `text` is required"),
+        (&["call", "typed", "text=a", "count=many"], "`count` takes a whole number, not `many`"),
+        (&["call", "typed", "text=a", "text=b"], "`text` is given twice"),
+        (&["call", "typed", "text"], "expected KEY=VALUE"),
+        (&["call", "typed", "--args", "[1]"], "expected a JSON object"),
+        (&["prompt", "sya"], "did you mean `say`?"),
+        (&["complete", "say://{+text}", "txt"], "did you mean `text`?"),
+        (&["ping", "--timeout", "soon"], "such as 30"),
+        (&["ping", "--protocol", "1"], "2025-11-25"),
+        (&["ping", "--header", "no colon"], "Name: value"),
+    ] {
+        served.run(args).assert_fails(2, cause);
+    }
+    run(&mut sidetone(&["ping"])).assert_fails(2, "name a server");
+    run(&mut sidetone(&["ping", "--url", "localhost/mcp"])).assert_fails(2, "http://");
+    run(&mut sidetone(&["ping", "-H", "A: b", "--", "server"])).assert_fails(2, "--header is for a URL");
+}
+
+#[test]
+fn a_server_that_cannot_be_reached_exits_with_3() {
+    run(&mut sidetone(&["ping", "--", "no-such-server"])).assert_fails(3, "cannot start `no-such-server`");
+    run(&mut sidetone(&["ping", "--", PROGRAM, "files", "no-such-directory"])).assert_fails(3, "cannot serve");
+    // The port stays ours, and nothing listens on it.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let url = format!("http://{}/mcp", socket.local_addr().unwrap());
+    run(&mut sidetone(&["ping", "--url", &url])).assert_fails(3, "cannot connect");
+}
+
+#[test]
+fn a_timeout_cancels_the_call_and_exits_with_4() {
+    let served = Served::open();
+    served.run(&["call", "hang", "--timeout", "2"]).assert_fails(4, "tools/call did not finish within 2s");
+    until("the handler stops", || served.server.stats().cancelled_and_stopped == 1);
+}
+
+#[cfg(unix)]
+mod scripted {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// Runs a command against a shell that plays a modern server. It gives each request the next of `replies`.
+    fn against(args: &[&str], replies: &[&[Value]]) -> Ran {
+        let opening = [json!({ "result": { "supportedVersions": ["2026-07-28"] } })];
+        let lines = [&opening[..]].into_iter().chain(replies.iter().copied()).zip(1..).map(|(messages, id)| {
+            let frames = messages.iter().cloned().map(|mut message| {
+                message["jsonrpc"] = "2.0".into();
+                if message.get("method").is_none() {
+                    message["id"] = id.into();
+                }
+                message.to_string()
+            });
+            frames.collect::<Vec<_>>().join("\n")
+        });
+        let script = r#"for reply; do read -r _; printf '%s\n' "$reply"; done; read -r _; echo "$0" >&2; exit 9"#;
+        run(sidetone(args).args(["--", "sh", "-c", script, &format!("crashed {HOSTILE}")]).args(lines))
+    }
+
+    #[test]
+    fn a_server_that_dies_in_mid_call_is_quoted() {
+        let ran = against(&["read", "a://b"], &[]);
+        ran.assert_fails(3, "exit status: 9");
+        ran.assert_fails(3, "crashed");
+    }
+
+    #[test]
+    fn junk_and_a_cursor_loop_are_named() {
+        run(&mut sidetone(&["ping", "--", "yes", "junk"])).assert_fails(3, "not MCP: junk");
+        let page = [json!({ "result": { "tools": [], "nextCursor": "again" } })];
+        against(&["list", "tools"], &[&page, &page]).assert_fails(3, "cursor loop");
+    }
+
+    #[test]
+    fn no_escape_sequence_of_a_servers_gets_through() {
+        let tools = [json!({ "result": { "tools": [
+            { "name": "a", "inputSchema": {} },
+            { "name": HOSTILE, "description": HOSTILE, "inputSchema": {} },
+        ] } })];
+        let call = [
+            json!({ "method": "notifications/progress", "params": { "progressToken": 3, "progress": 1, "message": HOSTILE } }),
+            json!({ "method": "notifications/message", "params": { "level": "info", "logger": HOSTILE, "data": [HOSTILE] } }),
+            json!({ "result": { "content": [{ "type": "text", "text": HOSTILE }] } }),
+        ];
+        let refusal = [json!({ "error": { "code": 1, "message": HOSTILE } })];
+        for ran in [
+            against(&["list", "tools"], &[&tools]),
+            against(&["call", "zzz"], &[&tools]),
+            against(&["call", "a"], &[&tools, &call]),
+            against(&["call", "a", "--json", "--wire"], &[&tools, &call]),
+            against(&["call", "a", "--show-stderr"], &[&tools]),
+            against(&["read", "a://b"], &[&refusal]),
+        ] {
+            let shown = ran.stdout + &ran.stderr;
+            assert!(shown.contains("owned") && !shown.contains(['\x1b', '\x07', '\u{9b}']), "{shown:?}");
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! The commands that use the client, run as processes.
+
+mod commands;
+mod config;
+mod demo;
+mod failures;
+mod harness;
+#[cfg(unix)]
+mod signals;
+mod tasks;
+#[cfg(unix)]
+mod terminal;

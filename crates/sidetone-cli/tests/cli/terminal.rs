@@ -1,0 +1,86 @@
+//! The bar, the form and Ctrl-C in a real terminal, which tmux provides.
+
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::harness::*;
+
+/// A tmux server of its own, with one window.
+struct Terminal(TempDir);
+
+impl Terminal {
+    fn run(served: &Served, args: &str) -> Option<Self> {
+        if Command::new("tmux").arg("-V").output().is_err() {
+            assert!(std::env::var_os("SIDETONE_REQUIRE_ALL").is_none(), "tmux is not installed");
+            let _ = std::io::Write::write_all(&mut std::io::stderr(), b"skipped: tmux is not installed\n");
+            return None;
+        }
+        let terminal = Self(tempfile::tempdir().unwrap());
+        let script = format!(r#"trap : INT; "$0" {args} --url {}; echo "exit $?"; sleep 60"#, served.url);
+        terminal.tmux(&["new-session", "-d", "-x", "100", "-y", "30", "sh", "-c", &script, PROGRAM]);
+        Some(terminal)
+    }
+
+    fn tmux(&self, args: &[&str]) -> String {
+        let mut command = Command::new("tmux");
+        command.args(["-u", "-f", "/dev/null", "-S"]).arg(self.0.path().join("socket")).args(args);
+        String::from_utf8_lossy(&command.env_remove("SIDETONE_TOKEN").output().unwrap().stdout).into_owned()
+    }
+
+    /// Waits for the text, and gives the whole screen.
+    fn shows(&self, text: &str) -> String {
+        until(&format!("the screen shows `{text}`"), || self.tmux(&["capture-pane", "-p"]).contains(text));
+        self.tmux(&["capture-pane", "-p"])
+    }
+
+    fn answer(&self, prompt: &str, typed: &str) {
+        self.shows(prompt);
+        self.tmux(&["send-keys", typed, "Enter"]);
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        self.tmux(&["kill-server"]);
+    }
+}
+
+#[test]
+fn progress_is_a_bar_or_a_spinner_which_ctrl_c_clears() {
+    let served = Served::open();
+    for (args, shown) in [("call hang total=4", " 3/4 (75%) hanging"), ("call hang", " 3 hanging")] {
+        let Some(terminal) = Terminal::run(&served, args) else { return };
+        assert!(!terminal.shows(shown).contains("progress"));
+        terminal.tmux(&["send-keys", "C-c"]);
+        assert!(!terminal.shows("exit 130").contains("hanging"));
+    }
+    until("both handlers stop", || served.server.stats().cancelled_and_stopped == 2);
+}
+
+#[test]
+fn a_form_is_asked_field_by_field_until_each_answer_fits() {
+    let served = Served::open();
+    for era in ERAS {
+        let Some(terminal) = Terminal::run(&served, &format!("call ask --protocol {era}")) else { return };
+        terminal.shows(r"Who are you?\u001b]0;owned");
+        terminal.answer("Your age (number):", "old");
+        terminal.answer("Expected a whole number", "41");
+        terminal.answer("2) green", "2");
+        terminal.answer("member (y/n) [true]:", "");
+        terminal.answer("Send the answer?", "y");
+        let screen = terminal.shows("exit 0");
+        assert!(screen.contains(r#"{"age":41,"colour":"green","member":true}"#), "{screen}");
+    }
+}
+
+#[test]
+fn a_form_can_be_dismissed_or_interrupted() {
+    let served = Served::open();
+    for (key, ending) in [("C-d", "null\nexit 0"), ("C-c", "exit 130")] {
+        let Some(terminal) = Terminal::run(&served, "call ask") else { return };
+        terminal.shows("Your age");
+        terminal.tmux(&["send-keys", key]);
+        terminal.shows(ending);
+    }
+}
