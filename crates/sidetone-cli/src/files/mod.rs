@@ -5,6 +5,7 @@
 mod key;
 mod listings;
 mod resources;
+mod rules;
 mod search;
 mod tree;
 mod uri;

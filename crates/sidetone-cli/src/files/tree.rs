@@ -5,11 +5,10 @@
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use ignore::{IncrementalIgnore, WalkBuilder};
-
-use super::listings::Listings;
+use super::listings::{Entry, Listings};
+use super::rules::Rules;
 use super::uri::Uris;
 
 pub struct Tree {
@@ -17,9 +16,9 @@ pub struct Tree {
     /// The sealing key's file, if it is in the tree, which is never shown.
     private: Option<PathBuf>,
     /// The ignore files that have been read so far.
-    rules: Mutex<Option<IncrementalIgnore>>,
+    rules: Mutex<Option<Rules>>,
     pub uris: Uris,
-    pub listings: Listings,
+    listings: Listings,
 }
 
 impl Tree {
@@ -43,8 +42,17 @@ impl Tree {
         if path.iter().any(|name| name == ".git") || self.private.as_deref() == Some(path) {
             return false;
         }
-        let mut rules = self.rules.lock().unwrap_or_else(PoisonError::into_inner);
-        !rules.get_or_insert_with(|| rules_for(&self.root)).matched(path, is_directory).is_ignore()
+        self.with_rules(|rules| rules.allow(path, is_directory))
+    }
+
+    /// A directory's entries in order, whether or not they are shown.
+    pub fn entries(&self, directory: &Path) -> io::Result<Arc<[Entry]>> {
+        self.with_rules(|rules| rules.check(directory))?;
+        self.listings.of(&self.root.join(directory))
+    }
+
+    fn with_rules<T>(&self, ask: impl FnOnce(&mut Rules) -> T) -> T {
+        ask(self.rules.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_with(|| Rules::new(&self.root)))
     }
 
     /// Makes the next question read the ignore files again.
@@ -80,12 +88,4 @@ impl Tree {
     fn open_without_links(&self, path: &Path) -> io::Result<File> {
         if self.has(path) { File::open(self.root.join(path)) } else { Err(ErrorKind::NotFound.into()) }
     }
-}
-
-/// In a repository the rules are Git's, with those above the root. Elsewhere `.gitignore` files still count, but only
-/// from the root down.
-fn rules_for(root: &Path) -> IncrementalIgnore {
-    let in_repository = root.ancestors().any(|directory| directory.join(".git").exists());
-    let mut rules = WalkBuilder::new(root);
-    rules.current_dir(root).require_git(in_repository).parents(in_repository).build_matchers().remove(0)
 }

@@ -49,7 +49,7 @@ impl<'a, F: FnMut(&Path) -> bool> Walk<'a, F> {
     }
 
     fn enter(&mut self, path: &Path) -> io::Result<()> {
-        let entries = self.tree.listings.of(&self.tree.root().join(path))?;
+        let entries = self.tree.entries(path)?;
         let first_name = self.from.strip_prefix(path).ok().and_then(|rest| rest.iter().next());
         let next = first_name.map_or(0, |first| entries.partition_point(|entry| entry.name.as_os_str() < first));
         self.open.push(OpenDirectory { path: path.into(), entries, next });

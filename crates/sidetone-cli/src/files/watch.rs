@@ -15,7 +15,7 @@ use sidetone::{Item, Server};
 use tokio::sync::SetOnce;
 
 use super::walk::Walk;
-use super::{Context, State};
+use super::{Context, State, rules};
 
 /// Linux watches one directory at a time, so ignored ones cost nothing there. Other systems watch a whole tree at once.
 const WATCHES_EACH_DIRECTORY: bool = cfg!(target_os = "linux");
@@ -82,7 +82,7 @@ impl Watcher {
             for event in [first].into_iter().chain(self.events.try_iter().take(MAX_EVENTS)) {
                 for path in event.paths.iter().filter(|path| !is_directory_itself(&event, path)) {
                     let Ok(path) = path.strip_prefix(tree.root()) else { continue };
-                    if path.ends_with(".gitignore") || path.ends_with(".ignore") {
+                    if rules::FILE_NAMES.iter().any(|name| path.ends_with(name)) {
                         with_new_rules.extend(path.parent().map(Path::to_owned));
                     }
                     touched.insert(path.to_owned());

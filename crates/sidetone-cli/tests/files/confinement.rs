@@ -78,3 +78,14 @@ async fn links_are_not_followed_and_special_files_are_not_opened() {
     let hidden = ["file", "dir/secret", "env", "loop", "up/real", "fifo", "socket"];
     assert_shows_only(&home.connect().await, &["real"], &hidden).await;
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn an_ignore_file_that_would_never_end_hides_its_directory() {
+    let home = Home::with(&[("a", "x"), ("piped/deep/b", "x")]);
+    assert!(std::process::Command::new("mkfifo").arg(home.path("piped/.gitignore")).status().unwrap().success());
+    let (client, mut logs) = (home.connect().await, Vec::new());
+    assert_shows_only(&client, &["a"], &["piped/deep/b"]).await;
+    client.request("resources/list", ()).on_log(|log| logs.push(log.data)).await.unwrap();
+    assert_eq!(logs, ["could not read \"piped\": its .gitignore is not a regular file"]);
+}

@@ -39,10 +39,18 @@ async fn odd_names_make_valid_uris_that_read_back() {
 
 #[cfg(target_os = "linux")]
 #[tokio::test]
-async fn a_name_that_is_not_utf8_is_left_out_of_the_list() {
-    let home = Home::with(&[("a", ""), ("z", "")]);
-    home.write(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"caf\xe9"), "");
-    assert_eq!(names(&home.connect().await).await, ["a", "z"]);
+async fn a_name_that_is_not_utf8_is_left_out_and_only_its_own_page_walks_to_it() {
+    let home = Home::with(&[]);
+    (0..3_000).for_each(|n| home.write(format!("d{}/f{n}", n / 500), ""));
+    home.write(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"d3/caf\xe9"), "");
+    let (client, mut cursor, mut logs) = (home.connect().await, Value::Null, Vec::new());
+    for number in 1..=3 {
+        let call = client.request("resources/list", json!({ "cursor": cursor }));
+        let mut page = call.on_log(|log| logs.push((number, log.data))).await.unwrap();
+        assert_eq!(page["resources"].as_array().unwrap().len(), 1_000);
+        cursor = page.remove("nextCursor").unwrap_or_default();
+    }
+    assert_eq!(logs, [(2, "left out \"d3/caf\u{fffd}\", whose name is not UTF-8".into())]);
 }
 
 #[tokio::test]

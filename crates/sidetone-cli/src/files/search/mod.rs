@@ -61,8 +61,8 @@ pub async fn search(cx: Context, args: Search) -> Result<ToolResult> {
     let lines = Content::text(if count == 0 { "No matches.".into() } else { page.lines.join("\n") });
     let Some(next) = page.next else { return Ok(ToolResult::new(vec![lines])) };
     let cursor = cx.seal_cursor(&query, &(uri::encode(&next.path), next.line))?;
-    let reached = if count == limit { "the limit" } else { "the size limit, after a total" };
-    let note = format!("Stopped at {reached} of {count} matches. For more, search again with cursor: {cursor}");
+    let reached = if count == limit { format!("{limit} matches") } else { format!("{MAX_PAGE_BYTES} bytes") };
+    let note = format!("Stopped at the limit of {reached}. For more, search again with cursor: {cursor}");
     let meta = Object::from_iter([("nextCursor".into(), cursor.into())]);
     Ok(ToolResult::new(vec![lines, Content::text(note)]).meta(meta))
 }
