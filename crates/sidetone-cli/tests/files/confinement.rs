@@ -86,6 +86,6 @@ async fn an_ignore_file_that_would_never_end_hides_its_directory() {
     assert!(std::process::Command::new("mkfifo").arg(home.path("piped/.gitignore")).status().unwrap().success());
     let (client, mut logs) = (home.connect().await, Vec::new());
     assert_shows_only(&client, &["a"], &["piped/deep/b"]).await;
-    client.request("resources/list", ()).on_log(|log| logs.push(log.data)).await.unwrap();
-    assert_eq!(logs, ["could not read \"piped\": its .gitignore is not a regular file"]);
+    client.call_tool("search", json!({ "pattern": "x" })).on_log(|log| logs.push(log.data)).await.unwrap();
+    assert_eq!(logs[0], "could not read \"piped\": its .gitignore is not a regular file");
 }

@@ -75,7 +75,7 @@ async fn abandon(core: Arc<Core>, row: Row) -> Result<(), StoreError> {
     if task.update(&*core.tasks.store, abandon).await? {
         let outcome = if task.is_finished() { "it has failed" } else { "it will be run again" };
         let digest = core.sealer.digest(task.id());
-        report!(WARN, "task.abandoned", format!("a task's worker is gone; {outcome}"), task = digest);
+        report!(WARN, "task.abandoned", format!("a task's worker is gone; {outcome}"), task_digest = digest);
         core.hub.publish(Topic::Task(task.id().into()), None);
     }
     Ok(())
@@ -127,7 +127,7 @@ async fn fail_unreadable(core: &Core, row: Row) -> Result<(), StoreError> {
     let task = Task::unreadable(row, &core.limits);
     if core.tasks.store.swap(&task.next_row()).await? {
         let digest = core.sealer.digest(task.id());
-        report!(ERROR, "task.unreadable", "a stored task cannot be read, so it has failed", task = digest);
+        report!(ERROR, "task.unreadable", "a stored task cannot be read, so it has failed", task_digest = digest);
         core.hub.publish(Topic::Task(task.id().into()), None);
     }
     Ok(())
