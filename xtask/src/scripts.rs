@@ -4,13 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use crate::peers;
 use crate::tools::{root, run, target_dir};
 
 pub fn lint() -> Result<()> {
-    let (bin, python) = (peers::python()?.join("bin"), files(&["*.py"])?);
+    let (bin, python) = (peers::python()?.join("bin"), files(&["py"])?);
     let ruff = ["--no-cache", "--config", "interop/ruff.toml"];
     run(Command::new(bin.join("ruff")).arg("check").args(ruff).args(&python).current_dir(root()))?;
     run(Command::new(bin.join("ruff")).args(["format", "--diff"]).args(ruff).args(&python).current_dir(root()))?;
@@ -27,7 +27,7 @@ pub fn lint() -> Result<()> {
     run(tool("typescript/bin/tsc").args(["--project", "interop"]))
 }
 
-const NODE_SCRIPTS: [&str; 6] = ["*.ts", "*.mts", "*.cts", "*.js", "*.mjs", "*.cjs"];
+const NODE_SCRIPTS: [&str; 6] = ["ts", "mts", "cts", "js", "mjs", "cjs"];
 
 /// Node looks for packages above a script, so scripts run from a copy. It returns what stands for the repository's root.
 pub fn beside_node_modules() -> Result<PathBuf> {
@@ -42,11 +42,16 @@ pub fn beside_node_modules() -> Result<PathBuf> {
     Ok(staged)
 }
 
-/// Those that match and are not ignored, relative to the root.
-fn files(patterns: &[&str]) -> Result<Vec<PathBuf>> {
-    let list = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"];
-    let output = Command::new("git").args(list).args(patterns).current_dir(root()).output()?;
-    ensure!(output.status.success(), "git ls-files failed: {}", String::from_utf8_lossy(&output.stderr));
-    let paths = str::from_utf8(&output.stdout)?.split_terminator('\0').map(PathBuf::from);
-    Ok(paths.filter(|path| root().join(path).exists()).collect())
+/// Those that have one of these extensions and are not ignored, relative to the root.
+fn files(extensions: &[&str]) -> Result<Vec<PathBuf>> {
+    let mut walk = ignore::WalkBuilder::new(root());
+    walk.require_git(false).parents(false).hidden(false).filter_entry(|entry| entry.file_name() != ".git");
+    let mut files = Vec::new();
+    for entry in walk.build() {
+        let path = entry?.into_path();
+        if extensions.iter().any(|wanted| path.extension().is_some_and(|extension| extension == *wanted)) {
+            files.push(path.strip_prefix(root())?.into());
+        }
+    }
+    Ok(files)
 }
