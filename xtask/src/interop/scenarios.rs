@@ -75,7 +75,7 @@ impl Files {
         ensure!(pages.eq(seen.search_pages.iter().cloned()), "the search's pages do not add up to its lines");
         let rises = seen.progress.is_sorted_by(|earlier, later| earlier < later);
         ensure!(seen.progress.len() > 1 && rises, "the progress was {:?}", seen.progress);
-        let summary = format!("found {} matches", self.expected.len());
+        let summary = format!("matches: {}", self.expected.len());
         ensure!(seen.logs.iter().any(|log| log.ends_with(&summary)), "the logs were {:?}", seen.logs);
         Ok(())
     }

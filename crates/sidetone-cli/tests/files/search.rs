@@ -12,7 +12,7 @@ async fn a_search_gives_lines_in_path_order_with_progress_and_a_log() {
         let call = call.on_progress(|update| progress.push(update.progress)).on_log(|log| logs.push(log.data));
         assert_eq!(call.await.unwrap().text(), "a/z.rs:1:needle\na.txt:2:needle: 3\nb.txt:2:needle two");
         assert_eq!(progress, [1.0, 2.0, 3.0]);
-        assert_eq!(logs, ["searched 3 files and found 3 matches"]);
+        assert_eq!(logs, ["files searched: 3, matches: 3"]);
         assert_eq!(search(&client, json!({ "pattern": "^needle$", "ignore_case": true })).await.len(), 2);
     }
 }
@@ -53,6 +53,16 @@ async fn bad_arguments_are_tool_errors_that_name_the_cause() {
         let result = client.call_tool("search", arguments).await.unwrap();
         assert!(result.failed() && result.text().contains(cause), "{}", result.text());
     }
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_directory_that_has_gone_is_an_error_and_not_an_empty_result() {
+    let home = Home::with(&[]);
+    let client = home.connect().await;
+    std::fs::remove_dir(home.path("")).unwrap();
+    let result = client.call_tool("search", json!({ "pattern": "x" })).await.unwrap();
+    assert!(result.failed() && result.text().starts_with("Cannot read the directory: No such file"), "{result:?}");
 }
 
 #[tokio::test]
@@ -115,6 +125,15 @@ async fn a_huge_line_is_cut_around_its_match() {
     let home = Home::with(&[("min.js", &format!("{0}needle!{0}\n", "é".repeat(1 << 20)))]);
     let lines = search(&home.connect().await, json!({ "pattern": "needle" })).await;
     assert_eq!(lines, [format!("min.js:1:…{}needle!{}…", "é".repeat(62), "é".repeat(184))]);
+}
+
+#[tokio::test]
+async fn a_line_too_long_to_hold_costs_only_its_own_file() {
+    let home = Home::with(&[("a", &"a".repeat(65 << 20)), ("b", "x")]);
+    let (client, mut logs) = (home.connect().await, Vec::new());
+    let call = client.call_tool("search", json!({ "pattern": "x" })).on_log(|log| logs.push(log.data));
+    assert_eq!(call.await.unwrap().text(), "b:1:x");
+    assert_eq!(logs[0], "could not read \"a\": it has a line of over 67108864 bytes");
 }
 
 #[cfg(target_os = "linux")]

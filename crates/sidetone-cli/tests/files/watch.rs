@@ -5,6 +5,8 @@ use sidetone::model::SubscriptionFilter;
 
 use crate::support::{ERAS, Home, PATIENCE, uri};
 
+type Change = fn(&Home);
+
 async fn subscribe(client: &Client, paths: &[&str], to_list: bool) -> Subscription {
     let mut uris = Vec::new();
     for path in paths {
@@ -31,7 +33,7 @@ async fn updated(client: &Client, path: &str) -> Notice {
 
 #[tokio::test]
 async fn a_subscriber_hears_of_each_kind_of_change_to_its_file() {
-    let changes: [(&str, fn(&Home)); 6] = [
+    let changes: [(&str, Change); 6] = [
         ("a%20b", |home| home.write("a b", "changed")),
         ("new/deep/c", |home| home.write("new/deep/c", "")),
         ("gone", |home| fs::remove_file(home.path("gone")).unwrap()),
@@ -65,7 +67,7 @@ async fn a_directory_that_is_new_or_has_moved_is_watched_too() {
 
 #[tokio::test]
 async fn the_list_changes_when_a_file_comes_goes_or_becomes_ignored() {
-    let changes: [fn(&Home); 3] = [
+    let changes: [Change; 3] = [
         |home| home.write("src/b", ""),
         |home| fs::remove_dir_all(home.path("src")).unwrap(),
         |home| home.write(".gitignore", "a"),

@@ -1,6 +1,6 @@
 //! Finds the lines of one file that match a pattern.
 
-use std::io::{self, Read};
+use std::io::{self, ErrorKind, Read};
 use std::ops::ControlFlow;
 
 use grep_matcher::{LineTerminator, Matcher};
@@ -54,8 +54,13 @@ impl LineFinder {
         found: impl FnMut(Line) -> ControlFlow<()>,
     ) -> io::Result<Kind> {
         let mut sink = Lines { matcher: &self.matcher, found, kind: Kind::Text };
-        self.searcher.search_reader(&self.matcher, Cancellable { file, is_cancelled }, &mut sink)?;
-        Ok(sink.kind)
+        match self.searcher.search_reader(&self.matcher, Cancellable { file, is_cancelled }, &mut sink) {
+            // The searcher's own error, which speaks of allocation.
+            Err(error) if error.kind() == ErrorKind::Other => {
+                Err(io::Error::other(format!("it has a line of over {MAX_LINE_BYTES} bytes")))
+            }
+            outcome => outcome.map(|()| sink.kind),
+        }
     }
 }
 
@@ -110,6 +115,6 @@ struct Cancellable<R, F> {
 
 impl<R: Read, F: Fn() -> bool> Read for Cancellable<R, F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if (self.is_cancelled)() { Err(io::Error::other("the search was cancelled")) } else { self.file.read(buffer) }
+        if (self.is_cancelled)() { Err(ErrorKind::ConnectionAborted.into()) } else { self.file.read(buffer) }
     }
 }

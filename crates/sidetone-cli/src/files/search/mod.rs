@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sidetone::model::{Content, Object, ToolResult};
-use sidetone::{Level, Progress, Result};
+use sidetone::{Error, Level, Progress, Result};
 
 use super::{Context, uri, walk};
 use glob::Glob;
@@ -68,6 +68,8 @@ pub async fn search(cx: Context, args: Search) -> Result<ToolResult> {
 }
 
 fn fill(cx: &Context, mut page: Matches, mut finder: LineFinder, glob: &Glob, from: &Position) -> Result<Matches> {
+    // A directory that has gone must not pass for one without matches.
+    cx.state().tree.root().read_dir().map_err(|error| Error::tool(format!("Cannot read the directory: {error}")))?;
     let mut searched = 0_u64;
     for path in walk::files(cx, &from.path, |_| true).filter(|path| glob.admits(path)) {
         let (first_line, before) = (if path == from.path { from.line } else { 0 }, page.lines.len());
@@ -79,13 +81,13 @@ fn fill(cx: &Context, mut page: Matches, mut finder: LineFinder, glob: &Glob, fr
             Err(error) => walk::log_unreadable(cx, &path, &error),
         }
         searched += 1;
-        cx.progress(Progress::new(searched).message(format_args!("{searched} files, {} matches", page.lines.len())));
+        cx.progress(Progress::new(searched).message(format_args!("files: {searched}, matches: {}", page.lines.len())));
         if page.next.is_some() {
             break;
         }
     }
     cx.check_cancelled()?;
-    cx.log(Level::Info, format_args!("searched {searched} files and found {} matches", page.lines.len()));
+    cx.log(Level::Info, format_args!("files searched: {searched}, matches: {}", page.lines.len()));
     Ok(page)
 }
 
