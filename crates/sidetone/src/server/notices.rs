@@ -13,6 +13,7 @@ use crate::cancel::{Supervised, supervise};
 use crate::changes::{Changed, Subscription, Topic};
 use crate::error::{Error, Result};
 use crate::model::{Object, RpcError, SubscriptionFilter, TASKS_EXTENSION, to_object};
+use crate::tasks::Task;
 use crate::util::lock;
 use crate::wire::{Method, Params, encode, meta};
 
@@ -95,10 +96,16 @@ impl Subscriber {
             Topic::Task(id) => {
                 // A task's notice may hold its result, so only one waits at a time.
                 channel.drained().await;
-                let Some(task) = tasks::find(channel, id).await? else { return Ok(false) };
-                if task.is_finished() {
+                let Ok(task) = tasks::find(channel, id).await else {
+                    // The store is away. A subscriber need not poll, so it must not miss the task's end.
+                    tokio::time::sleep(channel.core().limits.task_poll_interval).await;
+                    self.subscription.mark(&topic);
+                    return Ok(false);
+                };
+                if task.as_ref().is_none_or(Task::is_finished) {
                     self.subscription.remove(&topic);
                 }
+                let Some(task) = task else { return Ok(false) };
                 let method = if channel.call.revision.is_modern() {
                     "notifications/tasks"
                 } else {
@@ -168,7 +175,7 @@ pub(super) async fn listen(exchange: &Arc<Exchange>, params: &Params) -> Result<
     if let Some(ids) = &mut filter.task_ids {
         exchange.require_capability(&["extensions", TASKS_EXTENSION])?;
         ids.iter().try_for_each(|id| subscriber.add(Topic::Task(id.clone()), core))?;
-        for id in std::mem::take(ids) {
+        for id in BTreeSet::from_iter(std::mem::take(ids)) {
             // Its state now is the first notice, so that one which finished a moment ago is not missed.
             if tasks::find(exchange, &id).await?.is_some() {
                 subscriber.subscription.mark(&Topic::Task(id.clone()));

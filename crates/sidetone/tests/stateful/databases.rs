@@ -1,10 +1,13 @@
 //! Opening a database, what it holds, and doing without it.
 
+use std::time::Duration;
+
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use sidetone::TaskStore;
 use testbed::{BareClient, Database, LEGACY, MODERN, text_of};
 
+use crate::subscriptions::listen;
 use crate::support::*;
 use crate::workshop::*;
 
@@ -13,6 +16,7 @@ on_stores!([sqlite, postgres] {
     a_database_from_a_newer_version_is_refused_untouched,
     no_credential_is_stored,
     while_writes_fail_no_task_is_made_and_a_result_is_kept,
+    a_notice_that_the_store_could_not_fill_in_is_sent_later,
     a_damaged_row_fails_alone,
 });
 
@@ -83,11 +87,21 @@ pub async fn ride_out(store: &Store, outage: impl AsyncFn(bool)) {
 }
 
 async fn while_writes_fail_no_task_is_made_and_a_result_is_kept(store: Store) {
-    ride_out(&store, async |begins| {
-        let (from, to) = if begins { ("sidetone_tasks", "away") } else { ("away", "sidetone_tasks") };
-        store.database().run(&format!("ALTER TABLE {from} RENAME TO {to}")).await;
-    })
-    .await;
+    ride_out(&store, async |begins| store.set_table_away(begins).await).await;
+}
+
+async fn a_notice_that_the_store_could_not_fill_in_is_sent_later(store: Store) {
+    let server = store.server_with(|limits| limits.notice_interval = Duration::from_secs(1)).await;
+    let mut client = connect(&server, MODERN).await;
+    let task = create(&mut client, "work").await;
+    listen(&mut client, json!({ "taskIds": [task["taskId"]] })).await;
+    client.expect("notifications/tasks").await;
+    // The next notice waits for its interval, and by then the table is away.
+    client.result("tasks/cancel", task).await;
+    store.set_table_away(true).await;
+    tokio::time::sleep(Duration::from_millis(1_500)).await;
+    store.set_table_away(false).await;
+    client.take(|notice| notice["params"]["status"] == "cancelled").await;
 }
 
 async fn a_damaged_row_fails_alone(store: Store) {

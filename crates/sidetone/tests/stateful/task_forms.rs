@@ -92,7 +92,7 @@ async fn a_subscriber_hears_of_a_task_until_it_ends(store: Store) {
     let server = store.server().await;
     let (mut modern, mut legacy) = (connect(&server, MODERN).await, connect(&server, LEGACY).await);
     let id = create(&mut modern, "work").await["taskId"].take();
-    let acknowledged = listen(&mut modern, json!({ "taskIds": [id, "unknown"] })).await;
+    let acknowledged = listen(&mut modern, json!({ "taskIds": [id, "unknown", id] })).await;
     assert_eq!(acknowledged["notifications"]["taskIds"], json!([id]));
     assert_eq!(modern.expect("notifications/tasks").await["params"]["status"], "working");
 

@@ -58,6 +58,12 @@ impl Store {
         database
     }
 
+    /// While the table is away, every read and write fails at once.
+    pub async fn set_table_away(&self, is_away: bool) {
+        let (from, to) = if is_away { ("sidetone_tasks", "away") } else { ("away", "sidetone_tasks") };
+        self.database().run(&format!("ALTER TABLE {from} RENAME TO {to}")).await;
+    }
+
     pub async fn server(&self) -> Server<Shop> {
         self.server_with(|_| {}).await
     }

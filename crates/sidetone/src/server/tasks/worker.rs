@@ -183,7 +183,8 @@ impl Worker<'_> {
             .task
             .update(&*self.core.tasks.store, |task| task.is_held_by(attempt).then(|| change(task)).is_some())
             .await?;
-        if is_ours && self.task.shown() != shown {
+        // Even if it is no longer ours: the change that was read may be our own, from a write that seemed to fail.
+        if self.task.shown() != shown {
             self.core.hub.publish(Topic::Task(self.task.id().into()), None);
         }
         Ok(is_ours)
