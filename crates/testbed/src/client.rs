@@ -16,6 +16,8 @@ pub const MODERN: &str = "2026-07-28";
 /// The last revision of the legacy era.
 pub const LEGACY: &str = "2025-11-25";
 
+const SESSION_ID: &str = "Mcp-Session-Id";
+
 enum Wire {
     Stream(Pin<Box<dyn AsyncWrite + Send + Sync>>),
     Http(SocketAddr, Headers),
@@ -62,7 +64,7 @@ impl BareClient {
         if !client.is_modern() {
             let (_, initialize) = client.compose("initialize", client.greeting());
             let response = http::send(address, &headers, Some(&initialize)).await.expect("the server is there");
-            headers.push(("Mcp-Session-Id", response.header("mcp-session-id").expect("a session").into()));
+            headers.push((SESSION_ID, response.header(SESSION_ID).expect("a session").into()));
             client.wire = Wire::Http(address, headers);
             client.notify("notifications/initialized", json!({})).await;
         }
@@ -82,6 +84,12 @@ impl BareClient {
     /// Whether it is of the modern era.
     pub fn is_modern(&self) -> bool {
         self.revision == MODERN
+    }
+
+    /// The id of its session, if it has one.
+    pub fn session_id(&self) -> Option<&str> {
+        let Wire::Http(_, headers) = &self.wire else { return None };
+        headers.iter().find(|(name, _)| *name == SESSION_ID).map(|(_, id)| id.as_str())
     }
 
     fn compose(&mut self, method: &str, mut params: Value) -> (u64, Value) {
