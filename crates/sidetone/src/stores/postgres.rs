@@ -97,7 +97,7 @@ async fn listen_until_cut(pool: &PgPool, incoming: &Listener) -> Result<(), Stor
         match tokio::time::timeout(QUIET, listener.try_recv()).await {
             Ok(Ok(Some(notification))) => incoming(Some(notification.payload())),
             Ok(cut) => return cut.map(drop).map_err(failed),
-            Err(_quiet) => drop(sql::bounded(sqlx::query("SELECT 1").execute(&mut listener)).await?),
+            Err(_quiet) => _ = sql::bounded(sqlx::query("SELECT 1").execute(&mut listener)).await?,
         }
     }
 }
