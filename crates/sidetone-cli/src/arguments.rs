@@ -63,7 +63,7 @@ pub fn parse_pair(pair: &str) -> Result<(String, String), &'static str> {
     }
 }
 
-fn parse_object(argument: &str) -> Result<Object, String> {
+pub fn parse_object(argument: &str) -> Result<Object, String> {
     let json = match argument.strip_prefix('@') {
         Some(path) => std::fs::read_to_string(path).map_err(|error| format!("cannot read {path}: {error}"))?,
         None => argument.to_owned(),

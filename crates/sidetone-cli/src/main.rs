@@ -1,6 +1,7 @@
 //! The `sidetone` program.
 
 mod arguments;
+mod check;
 mod commands;
 mod config;
 mod exit;
@@ -54,6 +55,8 @@ enum Command {
     Watch(commands::watch::Args),
     /// Look at, wait for or cancel a task that `call --detach` started
     Task(commands::task::Args),
+    /// Review a server's progress, logs, cancellation, paging and completions
+    Check(check::Args),
     /// Serve a directory, read-only: search it, and list, read and watch its files
     Files(files::Args),
     /// Print a script that completes this program's arguments in a shell
@@ -72,6 +75,7 @@ impl Command {
             Self::Ping(args) => commands::ping::run(args).await,
             Self::Watch(args) => commands::watch::run(args).await,
             Self::Task(args) => commands::task::run(args).await,
+            Self::Check(args) => check::run(args).await,
             Self::Files(args) => files::run(args).await,
             Self::Completions(args) => commands::completions::run(args),
         }

@@ -98,22 +98,26 @@ impl TargetArgs {
         let given = self.headers.iter().map(|header| split_header(header)).collect::<Result<Vec<_>>>()?;
         headers.retain(|(name, _)| !has_header(&given, name));
         headers.extend(given);
-
-        let token = std::env::var(TOKEN_VARIABLE).unwrap_or_default();
-        let token = token.trim();
-        if !token.is_empty() && !has_header(headers, "authorization") {
-            let token = token.strip_prefix("Bearer ").unwrap_or(token);
-            headers.push(("Authorization".into(), format!("Bearer {token}")));
-        }
+        add_token(headers, TOKEN_VARIABLE);
         Ok(())
     }
 }
 
-fn has_header(headers: &[(String, String)], wanted: &str) -> bool {
+/// Adds the bearer token in an environment variable, unless a header already authorizes.
+pub fn add_token(headers: &mut Vec<(String, String)>, variable: &str) {
+    let token = std::env::var(variable).unwrap_or_default();
+    let token = token.trim();
+    if !token.is_empty() && !has_header(headers, "authorization") {
+        let token = token.strip_prefix("Bearer ").unwrap_or(token);
+        headers.push(("Authorization".into(), format!("Bearer {token}")));
+    }
+}
+
+pub fn has_header(headers: &[(String, String)], wanted: &str) -> bool {
     headers.iter().any(|(name, _)| name.eq_ignore_ascii_case(wanted))
 }
 
-fn split_header(header: &str) -> Result<(String, String)> {
+pub fn split_header(header: &str) -> Result<(String, String)> {
     // The message leaves the header out, since it may be a credential.
     let (name, value) = header.split_once(':').ok_or_else(|| Exit::Usage.error("--header takes `Name: value`"))?;
     Ok((name.trim().to_owned(), value.trim().to_owned()))

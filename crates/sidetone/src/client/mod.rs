@@ -25,6 +25,7 @@ mod handshake;
 mod inbox;
 mod pages;
 mod pauses;
+mod process;
 mod request;
 mod subscription;
 mod task;
@@ -41,6 +42,7 @@ pub use call::Call;
 pub use error::{Challenge, ClientError};
 pub use handshake::ServerInfo;
 pub use pages::Items;
+pub use process::Process;
 pub use subscription::{Notice, Subscription};
 pub use task::Started;
 

@@ -1,0 +1,160 @@
+//! What one caller can learn of another's things. Findings go to the first caller's ledger.
+
+use std::collections::BTreeMap;
+
+use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::completion::{self, Subject};
+use super::cursors::{could_be_own, expect_refusal, uses_plain_keys};
+use super::lists::{self, Walk};
+use crate::check::ledger::Status;
+use crate::check::reply::Reply;
+use crate::check::rules;
+use crate::check::session::Session;
+use crate::check::words::count;
+
+const MAX_VALUES_TRIED: usize = 100;
+const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const PATH: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'#').add(b'?');
+
+type Arguments<'a> = BTreeMap<&'a str, String>;
+
+pub async fn check(first: &mut Session, second: &mut Session, walks: &[Walk], subjects: &[Subject]) {
+    let mut subjects = subjects.to_vec();
+    let second_walks = lists::walk_all(second, |_, list, item, _| completion::collect(&mut subjects, list, item)).await;
+    for walk in walks {
+        if let Some(other) = second_walks.iter().find(|other| other.list.method == walk.list.method) {
+            check_cursor(second, other, walk, "second", "first").await;
+            check_cursor(first, walk, other, "first", "second").await;
+        }
+    }
+    if completion::is_offered(first) {
+        for subject in &subjects {
+            check_suggestions(second, first, subject, "second").await;
+            check_suggestions(first, second, subject, "first").await;
+        }
+    }
+    for rule in [&rules::CURSOR_SHARED, &rules::COMPLETION_ACCESS] {
+        let Some(entry) = second.ledger().get(rule) else { continue };
+        first.ledger().merge(rule, entry);
+    }
+    let ledger = first.ledger();
+    ledger.otherwise(&[&rules::CURSOR_SHARED], Status::Inapplicable, "No list has a second page");
+    ledger.otherwise(&[&rules::COMPLETION_ACCESS], Status::Inapplicable, "Neither caller was offered anything");
+}
+
+/// Has `session`, whose own list is `own`, use a cursor from the other caller's list.
+async fn check_cursor(session: &mut Session, own: &Walk, other: &Walk, who: &str, whose: &str) {
+    let rule = &rules::CURSOR_SHARED;
+    let Some(cursor) = other.cursors.iter().find(|cursor| !own.has_issued(cursor)).or(other.cursors.first()) else {
+        return;
+    };
+    let reply = own.list.page(session, Some(cursor)).await;
+    let hidden = own.list.keys(&reply).into_iter().find(|key| own.is_complete && other.holds(key) && !own.holds(key));
+    let is_public = other.pages.iter().filter_map(Reply::result).any(|page| page["cacheScope"] == "public");
+    let is_position = own.has_issued(cursor) || could_be_own(own, cursor) || uses_plain_keys(other);
+    if let Some(key) = hidden {
+        let seen = format!("With the {whose} caller's cursor, the {who} was shown {key}, which its own list hides");
+        session.ledger().fail(rule, seen, reply.frames());
+    } else if reply.result().is_some() && (is_public || is_position) {
+        session.ledger().inapplicable(rule, "The cursors are the same for everyone, and showed nothing that is hidden");
+    } else {
+        expect_refusal(session, rule, &reply, &format!("the {whose} caller's cursor from the {who}"));
+    }
+}
+
+/// A suggestion that nobody can read may be a directory or half a name. One that only the other can read is a leak.
+async fn check_suggestions(session: &mut Session, other: &mut Session, subject: &Subject, who: &str) {
+    let (rule, mut offers, mut chosen) = (&rules::COMPLETION_ACCESS, Vec::new(), Arguments::new());
+    for argument in &subject.arguments {
+        let reply = completion::suggest(session, subject, argument).await;
+        if reply.result().is_none() && !reply.is_refusal() {
+            session.ledger().untested(rule, reply.to_string());
+        }
+        let values = completion::values(&reply).unwrap_or_default().iter().filter_map(Value::as_str);
+        let values: Vec<String> = values.take(MAX_VALUES_TRIED).map(str::to_owned).collect();
+        chosen.extend(values.first().map(|value| (argument.as_str(), value.clone())));
+        offers.extend(values.into_iter().map(|value| (argument.as_str(), value, reply.clone())));
+    }
+    let (began, mut readable) = (Instant::now(), 0);
+    for (argument, value, offer) in &offers {
+        if began.elapsed() > session.timeout {
+            return session
+                .ledger()
+                .untested(rule, format!("Reading each suggestion for `{}` took too long", subject.name));
+        }
+        let mut arguments = chosen.clone();
+        arguments.insert(argument, value.clone());
+        if read(session, subject, &arguments).await.result().is_some() {
+            readable += 1;
+        } else if read(other, subject, &arguments).await.result().is_some() {
+            // The first refusal may have been a passing fault.
+            let again = read(session, subject, &arguments).await;
+            if again.is_refusal() {
+                let seen = format!(
+                    "The {who} caller is offered `{value}` for `{}`, which only the other can read",
+                    subject.name
+                );
+                return session.ledger().fail(rule, seen, [offer.frames(), again.frames()].concat());
+            } else if again.result().is_none() {
+                return session.ledger().untested(rule, again.to_string());
+            }
+        }
+    }
+    if readable > 0 {
+        let note = format!("The {who} caller read {} for `{}`", count(readable, "suggestion"), subject.name);
+        session.ledger().pass(rule, note);
+    } else if !offers.is_empty() {
+        session.ledger().untested(rule, format!("Neither caller could use what was suggested for `{}`", subject.name));
+    }
+}
+
+async fn read(session: &mut Session, subject: &Subject, arguments: &Arguments<'_>) -> Reply {
+    match subject.is_template {
+        true => session.ask("resources/read", json!({ "uri": expand(&subject.name, arguments) })).await,
+        false => session.ask("prompts/get", json!({ "name": subject.name, "arguments": arguments })).await,
+    }
+}
+
+/// RFC 6570, for values that are strings.
+fn expand(template: &str, arguments: &Arguments<'_>) -> String {
+    let mut parts = template.split('{');
+    let mut uri = parts.next().unwrap_or_default().to_owned();
+    for (expression, literal) in parts.filter_map(|part| part.split_once('}')) {
+        let (first, separator, is_named, escaped) = match expression.chars().next() {
+            Some('+') => ("", ",", false, PATH),
+            Some('#') => ("#", ",", false, PATH),
+            Some('.') => (".", ".", false, COMPONENT),
+            Some('/') => ("/", "/", false, COMPONENT),
+            Some(';') => (";", ";", true, COMPONENT),
+            Some('?') => ("?", "&", true, COMPONENT),
+            Some('&') => ("&", "&", true, COMPONENT),
+            _ => ("", ",", false, COMPONENT),
+        };
+        let names = completion::variables(&format!("{{{expression}}}"));
+        let given = names.iter().filter_map(|name| Some((name, arguments.get(name.as_str())?)));
+        for (index, (name, value)) in given.enumerate() {
+            uri += if index == 0 { first } else { separator };
+            if is_named {
+                uri.extend([name, "="]);
+            }
+            uri.extend(utf8_percent_encode(value, escaped));
+        }
+        uri += literal;
+    }
+    uri
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_template_is_expanded_by_its_operators() {
+        let arguments = Arguments::from([("path", "a b/c".into()), ("page", "2".into())]);
+        assert_eq!(expand("x://{path}.txt", &arguments), "x://a%20b%2Fc.txt");
+        assert_eq!(expand("x:///{+path}{?absent,page}", &arguments), "x:///a%20b/c?page=2");
+    }
+}

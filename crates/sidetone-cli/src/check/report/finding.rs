@@ -1,0 +1,75 @@
+//! A rule that was broken, with its evidence.
+
+use serde::Serialize;
+
+use super::evidence::{Evidence, Shown};
+use crate::check::ledger::Entry;
+use crate::check::review::Era;
+use crate::check::rules::{Basis, Rule, Topic};
+use crate::check::words::count;
+
+const SPECIFICATION: &str = "https://modelcontextprotocol.io/specification";
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub rule: &'static str,
+    pub topic: Topic,
+    pub statement: &'static str,
+    pub basis: Basis,
+    pub specification: Option<String>,
+    pub revisions: Vec<&'static str>,
+    pub seen: Vec<String>,
+    pub count: u64,
+    pub frames: Vec<Shown>,
+    pub fix: &'static str,
+}
+
+impl Finding {
+    pub fn new(rule: &Rule, era: &Era, entry: &Entry, mut seen: Vec<String>, evidence: &Evidence) -> Self {
+        let (standing, revision) = (rule.standing(era.revision), era.revision.as_str());
+        seen.dedup_by_key(|note| gist(note));
+        Self {
+            rule: rule.id,
+            topic: rule.topic,
+            statement: rule.statement,
+            basis: standing.basis,
+            specification: standing.page.map(|page| format!("{SPECIFICATION}/{revision}/{page}")),
+            revisions: vec![revision],
+            seen,
+            count: entry.count,
+            frames: entry.frames.iter().map(|frame| evidence.frame(frame, era.began)).collect(),
+            fix: rule.fix,
+        }
+    }
+
+    /// A rule that is broken in both eras, and stands the same in both, is one finding.
+    pub fn add_to(self, findings: &mut Vec<Self>) {
+        match findings.iter_mut().find(|other| other.rule == self.rule && other.basis == self.basis) {
+            Some(same) => {
+                let is_new = |note: &&String| same.seen.iter().all(|other| gist(other) != gist(note));
+                let news = self.seen.iter().find(is_new).map(|note| format!("In {}: {note}", self.revisions[0]));
+                same.seen.extend(news);
+                same.revisions.extend(self.revisions);
+                same.count += self.count;
+            }
+            None => findings.push(self),
+        }
+    }
+
+    pub fn label(&self) -> &'static str {
+        match self.basis {
+            Basis::Must => "MUST",
+            Basis::Should => "SHOULD",
+            Basis::Advice => "ADVICE",
+        }
+    }
+
+    pub fn occurrence(&self) -> String {
+        format!("seen {} in {}", count(self.count, "time"), self.revisions.join(" and "))
+    }
+}
+
+/// A sentence without its figures, since sightings that differ only in those add nothing.
+fn gist(note: &str) -> String {
+    note.split(' ').filter(|word| word.parse::<f64>().is_err() && !matches!(*word, "ms" | "s")).collect()
+}

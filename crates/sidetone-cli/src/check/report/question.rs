@@ -1,0 +1,74 @@
+//! The answer to one of the six questions.
+
+use serde::Serialize;
+
+use super::{Check, Finding, Tone};
+use crate::check::ledger::Status;
+use crate::check::rules::{Rule, Topic};
+use crate::check::words::count;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Answer {
+    Yes,
+    No,
+    Partly,
+    Untested,
+    Inapplicable,
+}
+
+#[derive(Serialize)]
+pub struct Question {
+    pub topic: Topic,
+    pub question: &'static str,
+    pub answer: Answer,
+    pub detail: String,
+    pub findings: usize,
+}
+
+impl Question {
+    pub fn new(
+        topic: Topic,
+        question: &'static str,
+        decisive: &[&Rule],
+        checks: &[Check],
+        findings: &[Finding],
+    ) -> Self {
+        let deciding = || decisive.iter().flat_map(|rule| checks.iter().filter(|check| check.rule == rule.id));
+        let first = |status| deciding().find(|check| check.status == status);
+        let (answer, check) = match [Status::Failed, Status::Untested, Status::Passed, Status::Inapplicable].map(first)
+        {
+            [Some(failed), ..] => (Answer::No, Some(failed)),
+            [_, Some(untested), Some(passed), _] if passed.rule == decisive[0].id => (Answer::Partly, Some(untested)),
+            [_, None, Some(passed), _] => (Answer::Yes, Some(passed)),
+            [_, None, None, Some(inapplicable)] => (Answer::Inapplicable, Some(inapplicable)),
+            [_, untested, ..] => (Answer::Untested, untested),
+        };
+        let detail = check.map_or("The server was not reached", |check| &check.detail).to_owned();
+        Self { topic, question, answer, detail, findings: findings.iter().filter(|found| found.topic == topic).count() }
+    }
+
+    pub fn label(&self) -> String {
+        let answer = match self.answer {
+            Answer::Yes => "Yes",
+            Answer::No => return "No".into(),
+            Answer::Partly => "Tested in part",
+            Answer::Untested => "Not tested",
+            Answer::Inapplicable => "Not applicable",
+        };
+        if self.findings == 0 {
+            answer.into()
+        } else {
+            format!("{answer}; {}", count(self.findings, "related finding"))
+        }
+    }
+
+    pub fn tone(&self) -> Tone {
+        match self.answer {
+            Answer::No => Tone::Bad,
+            _ if self.findings > 0 => Tone::Warn,
+            Answer::Yes => Tone::Good,
+            _ => Tone::Quiet,
+        }
+    }
+}

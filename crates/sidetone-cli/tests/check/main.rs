@@ -1,0 +1,9 @@
+//! `sidetone check`, run as a user runs it, against scripted servers that each break one rule.
+
+mod alarms;
+mod output;
+mod page;
+mod review;
+mod rules;
+mod script;
+mod serve;

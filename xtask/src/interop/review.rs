@@ -1,0 +1,135 @@
+//! Runs `sidetone check` on the two fixtures and on real servers, and compares its findings with the confirmed ones.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::{Value, json};
+
+use crate::peers;
+use crate::tools::{HttpServer, program, root};
+
+/// How many reviews run at once. They mostly wait.
+const AT_ONCE: usize = 4;
+/// rmcp does not refuse an unknown log level with -32602, and writes `true` as the schema of any value.
+const RMCP_ALWAYS: &str = "log-levels schema-portable";
+
+struct Case {
+    name: String,
+    options: Vec<String>,
+    target: Vec<String>,
+    /// The ids of the rules that are broken.
+    findings: BTreeSet<&'static str>,
+    exit_code: i32,
+}
+
+pub fn run() -> Result<()> {
+    let (sidetone, fixture, rmcp) = (program("sidetone")?, program("fixture")?, peers::rmcp("fixture-rmcp")?);
+    let with_callers = HttpServer::start(Command::new(&fixture).arg("--callers"))?;
+    let (fixture_http, rmcp_http) =
+        (HttpServer::start(&mut Command::new(&fixture))?, HttpServer::start(&mut Command::new(&rmcp))?);
+    let url = |server: &HttpServer| vec!["--url".to_owned(), server.url()];
+
+    let rising = json!({ "values": [1, 2, 3], "pause_ms": 300 });
+    let falling = json!({ "values": [1, 3, 2], "pause_ms": 10 });
+
+    let mut cases = Vec::new();
+    for (tool, arguments, in_rmcp) in [
+        ("report", falling.clone(), "progress-rises"),
+        ("late", json!({}), "log-late log-unasked progress-late"),
+        ("noisy", json!({}), "stdout"),
+        ("log", json!({ "level": "error", "data": { "password": "hunter2" } }), "log-unasked secrets"),
+    ] {
+        cases.push(Case::new("rmcp", command(&[&rmcp])).call(tool, &arguments).finds(RMCP_ALWAYS, 0).finds(in_rmcp, 1));
+        cases.push(Case::new("fixture", command(&[&fixture])).call(tool, &arguments));
+    }
+    for (tool, arguments) in [
+        ("sleep", json!({ "ms": 1000 })),
+        ("flood", json!({ "count": 100_000 })),
+        ("chatter", json!({ "count": 5000 })),
+    ] {
+        cases.push(Case::new("fixture", command(&[&fixture])).call(tool, &arguments));
+    }
+    cases.push(Case::new("fixture over HTTP", url(&fixture_http)).call("report", &rising));
+    cases.push(
+        Case::new("rmcp over HTTP", url(&rmcp_http))
+            .call("report", &falling)
+            .finds(RMCP_ALWAYS, 0)
+            .finds("progress-rises", 1),
+    );
+    let callers = ["-H", "Authorization: Bearer owner-token", "--second-header", "Authorization: Bearer guest-token"];
+    cases.push(Case {
+        options: callers.map(String::from).into(),
+        ..Case::new("fixture with two callers", url(&with_callers))
+    });
+    cases.extend(real_servers()?);
+
+    let mut failures = 0;
+    for cases in cases.chunks(AT_ONCE) {
+        let outcomes: Vec<_> = std::thread::scope(|scope| {
+            let reviews: Vec<_> = cases.iter().map(|case| scope.spawn(|| case.review(&sidetone))).collect();
+            reviews.into_iter().map(|review| review.join().unwrap_or_else(|_| Err(anyhow!("it panicked")))).collect()
+        });
+        for (case, outcome) in cases.iter().zip(outcomes) {
+            failures += usize::from(outcome.is_err());
+            match outcome {
+                Ok(()) => println!("ok      check of {}: {:?}", case.name, case.findings),
+                Err(error) => println!("FAILED  check of {}: {error:#}", case.name),
+            }
+        }
+    }
+    ensure!(failures == 0, "{failures} reviews did not find what was expected");
+    Ok(())
+}
+
+fn real_servers() -> Result<Vec<Case>> {
+    let modules = peers::npm()?.join("node_modules");
+    let node = modules.join(".bin/node");
+    let [everything, filesystem] = ["everything", "filesystem"]
+        .map(|name| modules.join(format!("@modelcontextprotocol/server-{name}/dist/index.js")));
+    let time = peers::python()?.join("bin/mcp-server-time");
+    Ok(vec![
+        Case::new("server-everything", command(&[&node, &everything]))
+            .call("trigger-long-running-operation", &json!({ "duration": 2, "steps": 4 }))
+            .finds("cancel-silence log-levels", 0),
+        Case::new("server-filesystem", command(&[&node, &filesystem, &root().join("docs")]))
+            .call("list_allowed_directories", &json!({})),
+        Case::new("mcp-server-time", command(&[&time])).call("get_current_time", &json!({ "timezone": "UTC" })),
+    ])
+}
+
+fn command(words: &[&Path]) -> Vec<String> {
+    ["--".to_owned()].into_iter().chain(words.iter().map(|word| word.display().to_string())).collect()
+}
+
+impl Case {
+    fn new(name: &str, target: Vec<String>) -> Self {
+        Self { name: name.into(), options: Vec::new(), target, findings: BTreeSet::new(), exit_code: 0 }
+    }
+
+    fn call(self, tool: &str, arguments: &Value) -> Self {
+        let options = ["--call", tool, "--args", &arguments.to_string()].map(String::from).into();
+        Self { name: format!("{}, calling {tool}", self.name), options, ..self }
+    }
+
+    fn finds(mut self, rules: &'static str, exit_code: i32) -> Self {
+        self.findings.extend(rules.split(' '));
+        Self { exit_code, ..self }
+    }
+
+    fn review(&self, sidetone: &Path) -> Result<()> {
+        let output = Command::new(sidetone)
+            .args(["check", "--json", "--timeout", "60"])
+            .args(&self.options)
+            .args(&self.target)
+            .output()?;
+        let report: Value = serde_json::from_slice(&output.stdout)
+            .with_context(|| String::from_utf8_lossy(&output.stderr).into_owned())?;
+        let rules = report["findings"].as_array().into_iter().flatten().filter_map(|finding| finding["rule"].as_str());
+        let found = rules.collect::<BTreeSet<_>>();
+        ensure!(found == self.findings, "expected {:?}, found {found:?}\n{}", self.findings, report["findings"]);
+        ensure!(output.status.code() == Some(self.exit_code), "it ended with {}", output.status);
+        Ok(())
+    }
+}
