@@ -1,5 +1,7 @@
 //! What a server tells a client besides results.
 
+use std::fmt;
+
 use serde_json::Value;
 
 use super::Object;
@@ -39,6 +41,20 @@ record! {
         logger: String = "logger",
         /// Metadata.
         meta: Object = "_meta",
+    }
+}
+
+/// As in `[info] logger: text`. The text is the server's, so clean it before it reaches a terminal.
+impl fmt::Display for LogMessage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}] ", self.level)?;
+        if let Some(logger) = &self.logger {
+            write!(f, "{logger}: ")?;
+        }
+        match &self.data {
+            Value::String(text) => f.write_str(text),
+            other => write!(f, "{other}"),
+        }
     }
 }
 

@@ -33,7 +33,7 @@ async fn it_records_progress_and_logs_in_wire_order() {
         assert_eq!(client.call_tool("work", ()).await.unwrap().text(), "done");
         assert_eq!(client.revision(), revision);
         assert_eq!(client.progress()[0].fraction(), Some(0.5));
-        assert_eq!(client.logs()[0].data, "half way");
+        assert_eq!(client.logs()[0].to_string(), "[debug] half way");
         let methods: Vec<_> = client.notifications().iter().map(|message| message["method"].clone()).collect();
         assert_eq!(methods, ["notifications/progress", "notifications/message"]);
     }
