@@ -117,7 +117,7 @@ impl<'a> File<'a> {
             other => Err(self.error(cwd, format!("there is no directory {}", other.display()))),
         });
         Ok(Program {
-            path: self.text(command)?.into(),
+            path: self.text(command)?.trim().into(),
             args: args?,
             env: self.table(entry, "env")?,
             cwd: cwd.transpose()?,

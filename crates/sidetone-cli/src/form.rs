@@ -61,7 +61,7 @@ impl Terminal {
         } else {
             say("(Ctrl-D dismisses the form.)\n");
             accepted.content = Some(self.fill(request.requested_schema.as_ref().unwrap_or(&Value::Null)).await?);
-            "Send the answer?"
+            "\nSend the answer?"
         };
         loop {
             match self.line(&format!("{question} [Y/n] ")).await?.trim().to_lowercase().as_str() {
@@ -76,7 +76,7 @@ impl Terminal {
         let (form, mut content) = (Schema::new(form), Object::new());
         for name in form.property_names() {
             let field = Field { name, schema: form.property(name), is_required: form.required().contains(&name) };
-            say(&field.introduction());
+            say(&format!("\n{}", field.introduction()));
             let value = loop {
                 match field.read(&self.line(&field.prompt()).await?) {
                     Ok(value) => break value,
@@ -183,7 +183,11 @@ impl<'a> Field<'a> {
 }
 
 fn spelling(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(spelling).collect::<Vec<_>>().join(", "),
+        other => other.to_string(),
+    }
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! The `sidetone` program.
 
 mod arguments;
+mod bar;
 mod check;
 mod commands;
 mod config;

@@ -1,7 +1,9 @@
 //! Finding a thing by its name, and saying which names are near one that is wrong.
 
 use anyhow::Result;
-use sidetone::client::Items;
+use futures_util::{Stream, StreamExt, TryStreamExt};
+use sidetone::client::{ClientError, Items};
+use sidetone::model::ErrorCode;
 
 use crate::exit::Exit;
 
@@ -10,10 +12,19 @@ const SUGGESTIONS: usize = 3;
 const LISTED: usize = 12;
 const NEAR: f64 = 0.75;
 
+/// A server that lacks a list's method has nothing of that kind.
+pub fn or_empty<T>(items: Items<T>) -> impl Stream<Item = Result<T, ClientError>> {
+    items.filter(|item| std::future::ready(!item.as_ref().is_err_and(is_unknown_method)))
+}
+
+pub fn is_unknown_method(error: &ClientError) -> bool {
+    matches!(error, ClientError::Rpc(error) if error.code == ErrorCode::METHOD_NOT_FOUND)
+}
+
 /// Walks a list only as far as the item.
-pub async fn find<T>(kind: &str, wanted: &str, mut items: Items<T>, name: impl Fn(&T) -> &str) -> Result<T> {
-    let mut others = Vec::new();
-    while let Some(item) = items.next().await.transpose()? {
+pub async fn find<T>(kind: &str, wanted: &str, items: Items<T>, name: impl Fn(&T) -> &str) -> Result<T> {
+    let (mut items, mut others) = (or_empty(items), Vec::new());
+    while let Some(item) = items.try_next().await? {
         if name(&item) == wanted {
             return Ok(item);
         }

@@ -2,20 +2,15 @@
 
 use std::io::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use clap::builder::styling::{AnsiColor, Style};
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde_json::Value;
 use sidetone::client::{Call, ClientError, Direction};
 use sidetone::model::{LogMessage, ProgressUpdate};
 use sidetone::{Level, Redactor};
 
+use crate::bar::Bar;
 use crate::text;
-
-/// Progress is any number, and a bar's position is a whole one.
-const BAR_STEPS: f64 = 1_000.0;
-const TICK: Duration = Duration::from_millis(100);
 
 pub struct Screen {
     redactor: Redactor,
@@ -25,13 +20,13 @@ pub struct Screen {
 
 #[derive(Default)]
 struct State {
-    bar: Option<ProgressBar>,
+    bar: Option<Bar>,
     is_asking: bool,
 }
 
 impl Screen {
     pub fn new(redactor: Redactor) -> Self {
-        Self { redactor, has_bar: !ProgressDrawTarget::stderr().is_hidden(), state: Mutex::default() }
+        Self { redactor, has_bar: Bar::is_possible(), state: Mutex::default() }
     }
 
     /// Awaits a call with its progress and logs on show. The bar is gone when this ends or is dropped.
@@ -42,8 +37,7 @@ impl Screen {
 
     /// Keeps the bar away from a form, until the guard is dropped.
     pub fn make_way(&self) -> Restore<'_> {
-        self.clear();
-        self.state().is_asking = true;
+        *self.state() = State { bar: None, is_asking: true };
         Restore(self)
     }
 
@@ -53,9 +47,7 @@ impl Screen {
     }
 
     pub fn clear(&self) {
-        if let Some(bar) = std::mem::take(&mut *self.state()).bar {
-            bar.finish_and_clear();
-        }
+        *self.state() = State::default();
     }
 
     pub fn progress(&self, update: &ProgressUpdate) {
@@ -65,22 +57,9 @@ impl Screen {
             return self.print(&format!("progress {}{separator}{message}", amount(update)));
         }
         let mut state = self.state();
-        if state.is_asking {
-            return;
+        if !state.is_asking {
+            state.bar.get_or_insert_with(Bar::new).show(update.fraction(), amount(update), message);
         }
-        let bar = state.bar.get_or_insert_with(|| {
-            let bar = ProgressBar::new(BAR_STEPS as u64);
-            bar.enable_steady_tick(TICK);
-            bar
-        });
-        let template = match update.fraction() {
-            Some(_) => "{bar:30.cyan/dim} {prefix} {wide_msg}",
-            None => "{spinner:.cyan} {prefix} {wide_msg}",
-        };
-        bar.set_style(ProgressStyle::with_template(template).expect("the templates are valid").progress_chars("━╸─"));
-        bar.set_position((update.fraction().unwrap_or_default() * BAR_STEPS) as u64);
-        bar.set_prefix(amount(update));
-        bar.set_message(message);
     }
 
     pub fn log(&self, message: &LogMessage) {

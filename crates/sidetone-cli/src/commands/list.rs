@@ -3,15 +3,15 @@
 use std::io::IsTerminal;
 
 use anyhow::Result;
-use futures_util::StreamExt;
+use futures_util::{StreamExt, TryStreamExt};
 use serde::Serialize;
-use sidetone::client::{ClientError, Items};
-use sidetone::model::{ErrorCode, PromptInfo, Resource, TemplateInfo, ToolInfo};
+use sidetone::client::Items;
+use sidetone::model::{PromptInfo, Resource, TemplateInfo, ToolInfo};
 
 use crate::exit::Exit;
 use crate::schema::Schema;
 use crate::session::{Session, SessionArgs};
-use crate::{output, text};
+use crate::{names, output, text};
 
 /// The most rows that are aligned and written together.
 const BATCH: usize = 1_000;
@@ -38,33 +38,37 @@ enum Kind {
 pub async fn run(args: Args) -> Result<Exit> {
     let work = async |session: &Session| {
         let (client, as_json) = (&session.client, args.session.json);
-        match args.kind {
-            Kind::Tools => list(client.tools(), as_json, tool).await,
-            Kind::Resources => list(client.resources(), as_json, resource).await,
-            Kind::Prompts => list(client.prompts(), as_json, prompt).await,
-            Kind::Templates => list(client.templates(), as_json, template).await,
+        let (count, kind) = match args.kind {
+            Kind::Tools => (list(client.tools(), as_json, tool).await?, "tools"),
+            Kind::Resources => (list(client.resources(), as_json, resource).await?, "resources"),
+            Kind::Prompts => (list(client.prompts(), as_json, prompt).await?, "prompts"),
+            Kind::Templates => (list(client.templates(), as_json, template).await?, "templates"),
+        };
+        if count == 0 {
+            session.screen.note(&format!("the server has no {kind}"));
         }
+        Ok(Exit::Success)
     };
     args.session.run(work).await
 }
 
-async fn list<T: Serialize>(items: Items<T>, as_json: bool, row: fn(T) -> Row) -> Result<Exit> {
-    // A server that lacks the method has nothing of the kind.
-    let items = items.filter(|item| {
-        std::future::ready(!matches!(item, Err(ClientError::Rpc(error)) if error.code == ErrorCode::METHOD_NOT_FOUND))
-    });
+/// Returns how many there were.
+async fn list<T: Serialize>(items: Items<T>, as_json: bool, row: fn(T) -> Row) -> Result<usize> {
+    let items = names::or_empty(items);
     if as_json {
-        output::json(&futures_util::TryStreamExt::try_collect::<Vec<_>>(items).await?).await?;
-        return Ok(Exit::Success);
+        let items: Vec<T> = items.try_collect().await?;
+        output::json(&items).await?;
+        return Ok(items.len());
     }
-    let mut batches = items.ready_chunks(BATCH);
+    let (mut batches, mut count) = (items.ready_chunks(BATCH), 0);
     while let Some(batch) = batches.next().await {
         let mut rows = Vec::new();
         let outcome = batch.into_iter().try_for_each(|item| item.map(|item| rows.push(row(item))));
         output::text(&table(&rows)).await?;
         outcome?;
+        count += rows.len();
     }
-    Ok(Exit::Success)
+    Ok(count)
 }
 
 struct Row {

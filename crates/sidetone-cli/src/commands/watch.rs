@@ -2,12 +2,14 @@
 
 use anyhow::Result;
 use serde_json::json;
-use sidetone::client::Notice;
-use sidetone::model::SubscriptionFilter;
+use sidetone::client::{Notice, ServerInfo};
+use sidetone::model::{Object, SubscriptionFilter};
 
 use crate::exit::Exit;
 use crate::session::{Session, SessionArgs};
-use crate::{output, text};
+use crate::{names, output, text};
+
+const NOTHING_TO_WATCH: &str = "the server announces no changes, so there is nothing to watch";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,15 +26,18 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let mut filter = SubscriptionFilter::new().tools(true).prompts(true).resources(true);
-    filter.uris = (!args.uris.is_empty()).then(|| args.uris.clone());
     let work = async |session: &Session| {
-        let mut notices = session.client.subscribe(filter).await?;
+        let mut notices = match session.client.subscribe(filter(session.client.server(), &args.uris)).await {
+            Err(error) if names::is_unknown_method(&error) => return Err(Exit::Failed.error(NOTHING_TO_WATCH)),
+            outcome => outcome?,
+        };
         let agreed = notices.filter();
         if let Some(uri) = args.uris.iter().find(|uri| !agreed.uris.iter().flatten().any(|agreed| agreed == *uri)) {
             return Err(Exit::Failed.error(format!("the server does not agree to watch {uri}")));
         }
-        session.screen.note(&format!("watching {}", subjects(agreed)));
+        session
+            .screen
+            .note(&format!("watching {}", subjects(agreed).ok_or_else(|| Exit::Failed.error(NOTHING_TO_WATCH))?));
 
         let mut seen = 0;
         while args.count.is_none_or(|count| seen < count) {
@@ -47,11 +52,22 @@ pub async fn run(args: Args) -> Result<Exit> {
     args.session.run(work).await
 }
 
-fn subjects(filter: &SubscriptionFilter) -> String {
+/// Asks for each list whose changes the server says that it announces.
+fn filter(server: &ServerInfo, uris: &[String]) -> SubscriptionFilter {
+    let announces = |list: &Option<Object>| list.as_ref()?.get("listChanged")?.as_bool();
+    let mut filter = SubscriptionFilter::new();
+    filter.tools = announces(&server.capabilities.tools);
+    filter.prompts = announces(&server.capabilities.prompts);
+    filter.resources = announces(&server.capabilities.resources);
+    filter.uris = (!uris.is_empty()).then(|| uris.to_vec());
+    filter
+}
+
+fn subjects(filter: &SubscriptionFilter) -> Option<String> {
     let lists = [("tools", filter.tools), ("prompts", filter.prompts), ("resources", filter.resources)];
     let lists = lists.into_iter().filter(|(_, agreed)| *agreed == Some(true)).map(|(name, _)| name);
     let subjects: Vec<_> = lists.chain(filter.uris.iter().flatten().map(String::as_str)).collect();
-    if subjects.is_empty() { "nothing: the server announces no changes".to_owned() } else { subjects.join(", ") }
+    (!subjects.is_empty()).then(|| subjects.join(", "))
 }
 
 /// Returns whether it was a notice of a change.

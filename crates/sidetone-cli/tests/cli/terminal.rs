@@ -11,11 +11,7 @@ struct Terminal(TempDir);
 
 impl Terminal {
     fn run(served: &Served, args: &str) -> Option<Self> {
-        if Command::new("tmux").arg("-V").output().is_err() {
-            assert!(std::env::var_os("SIDETONE_REQUIRE_ALL").is_none(), "tmux is not installed");
-            let _ = std::io::Write::write_all(&mut std::io::stderr(), b"skipped: tmux is not installed\n");
-            return None;
-        }
+        testbed::program_or_skip("tmux", [])?;
         let terminal = Self(tempfile::tempdir().unwrap());
         let script = format!(r#"trap : INT; "$0" {args} --url {}; echo "exit $?"; sleep 60"#, served.url);
         terminal.tmux(&["new-session", "-d", "-x", "100", "-y", "30", "sh", "-c", &script, PROGRAM]);

@@ -259,6 +259,7 @@ impl Connection {
                 self.fail(id, ClientError::Protocol(format!("the server's answer cannot be used: {}", error.message)));
             }
             // Junk is never answered.
+            Err(_) if self.closing.is_raised() => {}
             Err(_) => {
                 *lock(&self.last_junk) =
                     Some(Redactor::new().line(&String::from_utf8_lossy(&frame[..frame.len().min(4_096)]), 200));
