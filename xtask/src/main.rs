@@ -13,8 +13,11 @@ use clap::Parser;
 enum Task {
     /// Install the other SDKs that the tasks use, under target/peers
     Peers,
-    /// Run the official clients against our servers
-    Interop,
+    /// Run the official clients against our servers, and our client against other servers
+    Interop {
+        /// Run only this part
+        part: Option<interop::Part>,
+    },
     /// Lint and type-check the Python and TypeScript
     LintScripts,
     /// Run the official conformance suite
@@ -27,7 +30,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Peers => peers::install_all(),
-        Task::Interop => interop::run(),
+        Task::Interop { part } => interop::run(part),
         Task::LintScripts => scripts::lint(),
         Task::Conformance { side } => conformance::run(side),
     }

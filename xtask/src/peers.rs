@@ -23,6 +23,11 @@ pub fn npm() -> Result<PathBuf> {
     })
 }
 
+/// Whatever the command's Node programs listen on, they get 127.0.0.1.
+pub fn keep_node_on_loopback(command: &mut Command) {
+    command.env("NODE_OPTIONS", format!("--require {:?}", root().join("interop/loopback.cts")));
+}
+
 /// A virtual environment.
 pub fn python() -> Result<PathBuf> {
     install_once("python", "requirements.txt", |directory| {
