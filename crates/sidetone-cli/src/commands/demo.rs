@@ -66,9 +66,9 @@ impl Tour {
         }
         heading("1. A search, with progress and logs", &format!("call search 'pattern={PATTERN}' limit={SHOWN}"))
             .await?;
-        self.step("There are no files to search here", Files::search).await?;
+        self.step("There is nothing to search here", Files::search).await?;
         heading("2. A cancellation, as by Ctrl-C", &format!("call search 'pattern={NO_MATCH}'")).await?;
-        self.step("A search here is over too soon to cancel", Files::cancel).await?;
+        self.step("No search here was caught in the middle", Files::cancel).await?;
         heading("3. A paged walk", "list resources").await?;
         self.step("There is no second page here", Files::walk).await?;
         heading("4. A completion", "complete file path=TYPED").await?;
@@ -103,6 +103,8 @@ struct Files {
     client: Client,
     /// How long each cancelled search went on for, as the server's own log has it.
     stops: mpsc::Receiver<Duration>,
+    /// Whether an earlier search was cancelled, whose report comes first.
+    owes_stop: bool,
     list_requests: Arc<AtomicUsize>,
     /// Of the resources that the walk found.
     first_name: Option<String>,
@@ -126,7 +128,7 @@ impl Files {
             })
             .connect_command(command)
             .await?;
-        Ok(Self { client, stops, list_requests, first_name: None, _sample: None })
+        Ok(Self { client, stops, owes_stop: false, list_requests, first_name: None, _sample: None })
     }
 
     async fn start_on(sample: TempDir) -> Result<Self> {
@@ -152,6 +154,7 @@ impl Files {
         });
         let outcome = timeout(BUDGET, call).await;
         screen.clear();
+        self.owes_stop = outcome.is_err();
         if updates == 0 && outcome.is_ok() {
             return Ok(false);
         }
@@ -167,7 +170,9 @@ impl Files {
     }
 
     async fn cancel(&mut self) -> Result<bool> {
-        while self.stops.try_recv().is_ok() {}
+        if self.owes_stop && timeout(BUDGET / 3, self.stops.recv()).await.is_err() {
+            return Ok(false);
+        }
         let under_way = Notify::new();
         let call =
             self.client.call_tool("search", json!({ "pattern": NO_MATCH })).on_progress(|_| under_way.notify_one());
