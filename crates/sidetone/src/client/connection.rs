@@ -98,7 +98,7 @@ pub(crate) struct Connection {
     pub(super) farewells: Gauge,
     calls: Mutex<Calls>,
     junk_lines: AtomicUsize,
-    last_junk: Mutex<Option<String>>,
+    last_junk: Mutex<Option<Vec<u8>>>,
 }
 
 pub(super) struct ToolNeeds {
@@ -238,7 +238,8 @@ impl Connection {
 
     /// Adds what the server has printed to the text of a failure.
     pub fn with_clues(&self, cause: impl std::fmt::Display) -> String {
-        let junk = lock(&self.last_junk).as_ref().map(|line| format!("\nIts last output that was not MCP: {line}"));
+        let junk = lock(&self.last_junk).as_ref().map(|line| Redactor::new().line(&String::from_utf8_lossy(line), 200));
+        let junk = junk.map(|line| format!("\nIts last output that was not MCP: {line}"));
         format!("{cause}{}{}", junk.unwrap_or_default(), self.transport.clues())
     }
 
@@ -259,10 +260,8 @@ impl Connection {
                 self.fail(id, ClientError::Protocol(format!("the server's answer cannot be used: {}", error.message)));
             }
             // Junk is never answered.
-            Err(_) if self.closing.is_raised() => {}
             Err(_) => {
-                *lock(&self.last_junk) =
-                    Some(Redactor::new().line(&String::from_utf8_lossy(&frame[..frame.len().min(4_096)]), 200));
+                *lock(&self.last_junk) = Some(frame[..frame.len().min(4_096)].to_vec());
                 if self.junk_lines.fetch_add(1, Ordering::Relaxed) == MAX_JUNK_LINES {
                     self.close(ClientError::Protocol(
                         self.with_clues("the server prints junk in the place of MCP messages"),

@@ -13,7 +13,7 @@ use sse_stream::SseByteStream;
 use crate::client::{ClientError, Connection};
 use crate::transport::requester::describe;
 
-pub(super) const CUT: &str = "the stream was cut before the response came";
+pub(super) const CUT: &str = "the stream was cut before its end";
 /// Allows for an event's field names, and for keep-alive comments before it.
 const SLACK_BYTES: usize = 64 << 10;
 
