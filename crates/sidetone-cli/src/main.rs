@@ -20,6 +20,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Parser;
+use sidetone_otel::Telemetry;
 
 use crate::exit::Exit;
 
@@ -66,6 +67,9 @@ enum Command {
 
 impl Command {
     async fn run(self) -> anyhow::Result<Exit> {
+        // `files` sets its own up, from its options.
+        let telemetry = (!matches!(self, Self::Files(_))).then(|| Telemetry::new("sidetone").log_filter("warn"));
+        let _flushes_when_dropped = telemetry.map(Telemetry::install).transpose()?;
         match self {
             Self::Demo => commands::demo::run().await,
             Self::List(args) => commands::list::run(args).await,

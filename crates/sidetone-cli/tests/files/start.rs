@@ -54,6 +54,33 @@ async fn with_json_logs_every_line_is_json_and_metrics_count_the_requests() {
 }
 
 #[tokio::test]
+async fn a_call_from_the_command_line_and_its_search_are_one_trace() {
+    let (bodies, mut exported) = tokio::sync::mpsc::unbounded_channel();
+    let collector = axum::Router::new().fallback(async move |body: String| drop(bodies.send(body)));
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let endpoint = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, collector).into_future());
+
+    let (home, program) = (Home::with(&[]), env!("CARGO_BIN_EXE_sidetone"));
+    let mut call = tokio::process::Command::new(program);
+    call.args(["call", "search", "pattern=x", "--", program, "files"]).arg(home.path(""));
+    call.env("HOME", home.top()).env_remove("XDG_STATE_HOME").env("NO_PROXY", "127.0.0.1");
+    call.env("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", endpoint).env("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "http/json");
+    assert!(call.output().await.unwrap().status.success());
+
+    let mut searches = Vec::new();
+    while searches.len() < 2 {
+        let body = tokio::time::timeout(PATIENCE, exported.recv()).await.unwrap().unwrap();
+        let batch: Value = serde_json::from_str(&body).unwrap();
+        let spans = batch["resourceSpans"][0]["scopeSpans"][0]["spans"].as_array().unwrap();
+        searches.extend(spans.iter().filter(|span| span["name"] == "tools/call search").cloned());
+    }
+    // OTLP numbers a server's kind before a client's.
+    searches.sort_by_key(|span| span["kind"].as_u64());
+    assert_eq!(searches[0]["parentSpanId"], searches[1]["spanId"]);
+}
+
+#[tokio::test]
 async fn a_cursor_outlives_its_process_but_fits_no_other_directory() {
     let home = Home::with(&[("sub/a", "x\nx")]);
     // Both find no key at first.
