@@ -28,10 +28,13 @@ pub trait Scenario {
 pub struct Files {
     program: PathBuf,
     tree: PathBuf,
+    /// Names each package, since another build may download more meanwhile.
+    glob: String,
     /// The lines that the search must find, found here without it.
     expected: Vec<String>,
 }
 
+const MAX_PACKAGES: usize = 250;
 const SEARCH_PAGE: usize = 100;
 const TYPED: &str = "serde_json-";
 
@@ -57,15 +60,16 @@ impl Files {
         let tree = registries.into_iter().max_by_key(|registry| registry.read_dir().map_or(0, Iterator::count));
         let tree = tree.context("Cargo has downloaded no sources")?;
 
-        let mut expected = Vec::new();
-        for package in sorted_entries(&tree)? {
-            let path = package.strip_prefix(&tree)?.join("Cargo.toml");
+        let (mut packages, mut expected) = (Vec::new(), Vec::new());
+        for package in sorted_entries(&tree)?.iter().take(MAX_PACKAGES).filter_map(|path| path.file_name()?.to_str()) {
+            packages.push(package.to_owned());
+            let path = Path::new(package).join("Cargo.toml");
             let manifest = fs::read_to_string(tree.join(&path)).unwrap_or_default();
             let found = (1..).zip(manifest.lines()).filter(|(_, line)| line.starts_with("edition = "));
             expected.extend(found.map(|(number, line)| format!("{}:{number}:{line}", path.display())));
         }
         ensure!(expected.len() > SEARCH_PAGE, "{} holds too few packages to page through", tree.display());
-        Ok(Self { program, tree, expected })
+        Ok(Self { program, tree, glob: format!("/{{{}}}/Cargo.toml", packages.join(",")), expected })
     }
 
     fn judge_search(&self, seen: &SeenOfFiles) -> Result<()> {
@@ -106,7 +110,7 @@ impl Scenario for Files {
     }
 
     fn job(&self) -> Value {
-        let search = |limit| json!({ "pattern": "^edition = ", "glob": "/*/Cargo.toml", "limit": limit });
+        let search = |limit| json!({ "pattern": "^edition = ", "glob": self.glob, "limit": limit });
         json!({
             "search": search(self.expected.len()),
             "pagedSearch": search(SEARCH_PAGE),
