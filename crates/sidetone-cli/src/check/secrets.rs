@@ -49,7 +49,9 @@ impl Secrets {
     pub fn give(&mut self, value: &Value) {
         for secret in credentials_in(value) {
             // `Bearer abc` may leak without its scheme.
-            let secret = secret.rsplit(' ').next().filter(|last| last.len() >= 6).unwrap_or(&secret);
+            let is_scheme = |word: &str| ["bearer", "basic", "token", "apikey"].contains(&word.to_lowercase().as_str());
+            let secret =
+                secret.split_once(' ').filter(|(first, _)| is_scheme(first)).map_or(&*secret, |(_, rest)| rest);
             self.hide(secret);
             // A password that is a plain word may be in a log for another reason.
             if secret.len() >= 6 && (secret.len() >= 16 || !secret.chars().all(char::is_alphabetic)) {
@@ -157,7 +159,11 @@ fn in_text(text: &str, masked: &str, found: &mut Vec<String>) {
             None => rest.strip_suffix(after).map(str::len),
         };
         let Some(length) = length else { return };
-        found.extend(is_plausible(before, &rest[..length]).then(|| rest[..length].to_owned()));
+        let value = &rest[..length];
+        // As in `Missing API key: please set one`.
+        let goes_on = after.strip_prefix(' ').is_some_and(|next| next.starts_with(char::is_alphabetic));
+        let starts_sentence = before.ends_with(": ") && is_word(value) && goes_on;
+        found.extend((!starts_sentence && is_plausible(before, value)).then(|| value.to_owned()));
         (before, rest) = (after, &rest[length + after.len()..]);
     }
 }
@@ -171,12 +177,15 @@ fn is_plausible(lead: &str, value: &str) -> bool {
     let is_stand_in = STAND_INS.iter().any(|stand_in| lower.contains(stand_in))
         || (value.starts_with('<') && value.ends_with('>'))
         || value.starts_with("${");
-    let is_directory = lead.ends_with("pwd") && (value.starts_with('/') || value.contains(":\\"));
-    let is_prose = (word.len() < 12 && word.chars().all(char::is_alphabetic))
-        || (word.len() < 6 && word.chars().all(|character| character.is_ascii_digit()));
+    let is_path = is_named(&["pwd", "credentials"]) && (value.starts_with('/') || value.contains(":\\"));
+    let is_prose = is_word(word) || (word.len() < 6 && word.chars().all(|character| character.is_ascii_digit()));
     let is_vague = is_named(VAGUE_NAMES) && !is_named(&["apikey", "accesstoken", "secretkey"]) && is_prose;
-    let is_harmless = is_named(HARMLESS_NAMES) || ORDINARY_WORDS.contains(&word) || is_stand_in || is_directory;
+    let is_harmless = is_named(HARMLESS_NAMES) || ORDINARY_WORDS.contains(&word) || is_stand_in || is_path;
     value.len() >= MIN_CHARS && !word.is_empty() && !is_harmless && !is_vague
+}
+
+fn is_word(text: &str) -> bool {
+    text.len() < 12 && text.chars().all(char::is_alphabetic)
 }
 
 #[cfg(test)]
@@ -208,6 +217,7 @@ mod tests {
             json!({ "auth": { "method": "oauth" }, "nextPageToken": "CiAKGjBp", "pwd": "/srv/app" }),
             json!("password=[redacted] for postgres://ada:***@db/app"),
             json!("Authorization: Bearer <token>"),
+            json!("Missing API key: please set GOOGLE_APPLICATION_CREDENTIALS=/etc/app.json"),
             json!("unknown token: comma; password: required; sessionId: 1b9d6bcd"),
         ] {
             assert!(!Secrets::default().leak_in(&data), "{data}");
@@ -217,7 +227,9 @@ mod tests {
     #[test]
     fn a_credential_that_the_server_was_given_is_a_leak_under_any_name() {
         let mut secrets = Secrets::default();
-        secrets.give(&json!({ "Authorization": "Bearer owner-token", "PGPASSWORD": "postgres" }));
+        secrets
+            .give(&json!({ "Authorization": "Bearer owner-token", "PGPASSWORD": "postgres", "passphrase": "a b c d" }));
+        assert_eq!(secrets.mask_text("opened with a b c d"), "opened with [redacted]");
         assert!(secrets.leak_in(&json!({ "who": "caller owner-token" })));
         assert!(!secrets.leak_in(&json!("connected to postgres")));
     }

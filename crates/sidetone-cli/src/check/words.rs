@@ -11,6 +11,7 @@ pub fn count(number: impl Display, noun: &str) -> String {
 
 pub fn duration(time: Duration) -> String {
     match time.as_secs_f64() {
+        0.0 => "0".into(),
         seconds if seconds < 0.01 => format!("{:.1} ms", seconds * 1e3),
         seconds if seconds < 1.0 => format!("{:.0} ms", seconds * 1e3),
         seconds => format!("{} s", (seconds * 10.0).round() / 10.0),

@@ -8,6 +8,7 @@ use axum::body::Body;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
+use axum::serve::ListenerExt;
 use futures_util::stream;
 use serde_json::Value;
 use tokio::net::TcpListener;
@@ -19,6 +20,7 @@ use crate::script::{Out, Script};
 pub async fn http(script: Arc<Script>) -> Vec<String> {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/mcp", listener.local_addr().unwrap());
+    let listener = listener.tap_io(|socket| socket.set_nodelay(true).unwrap());
     let endpoint = post(async move |headers: HeaderMap, body: String| answer(&script, &headers, &body));
     tokio::spawn(async { axum::serve(listener, axum::Router::new().route("/mcp", endpoint)).await });
     vec!["--url".into(), url]

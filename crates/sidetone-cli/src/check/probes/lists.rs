@@ -128,7 +128,8 @@ async fn walk(
         }
         let so_far = format!("{} in {}", count(walk.keys.len(), "item"), count(number, "page"));
         let Some(cursor) = &cursor else {
-            ledger.pass(&rules::LIST_ENDS, format!("`{method}`: {so_far}"));
+            ledger
+                .pass(&rules::LIST_ENDS, format!("{}: {} in {}", list.member, walk.keys.len(), count(number, "page")));
             ledger.pass(&rules::LIST_REPEATS, "No item came twice");
             return Walk { is_complete: true, ..walk };
         };

@@ -120,6 +120,9 @@ impl Report {
         let mut reasons: Vec<&str> = self.eras.iter().rev().filter_map(|era| era.reason.as_deref()).collect();
         // Both openings mostly fail for one cause, and then differ only in the method that they name.
         reasons.dedup_by_key(|reason| reason.split_once(" got ").map_or(*reason, |(_, cause)| cause));
+        if reasons.iter().any(|reason| reason.contains(" got HTTP 401")) {
+            reasons.push("Give a credential that it accepts, in SIDETONE_TOKEN or with --header.");
+        }
         format!("the server was not reached, so nothing was checked\n{}", reasons.join("\n"))
     }
 

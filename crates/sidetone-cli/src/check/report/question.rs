@@ -50,6 +50,8 @@ impl Question {
 
     pub fn label(&self) -> String {
         let answer = match self.answer {
+            // Work may go on in silence, which nobody outside can see.
+            Answer::Yes if self.topic == Topic::Cancellation => "It fell silent",
             Answer::Yes => "Yes",
             Answer::No => return "No".into(),
             Answer::Partly => "Tested in part",
