@@ -148,7 +148,7 @@ impl Review {
             if !session.is_http() {
                 return session.ledger().otherwise(&both, Status::Inapplicable, "A server on stdio has one caller");
             }
-            let why = format!("Needs a second credential: {SECOND_TOKEN_VARIABLE} or --second-header");
+            let why = format!("Needs a second caller, from {SECOND_TOKEN_VARIABLE} or --second-header");
             return session.ledger().otherwise(&both, Status::Untested, &why);
         };
         let opened = self.open(second, self.sessions[0].watch.revision, self.timeout).await;

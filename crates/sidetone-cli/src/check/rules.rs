@@ -123,6 +123,9 @@ rules! {
     CANCEL_SILENCE = "cancel-silence", Cancellation, must("basic/transports/stdio"), should("basic/utilities/cancellation"),
         "A cancelled call falls silent",
         "Stop the handler when its request is cancelled, and drop its progress, its logs and its response.";
+    CANCEL_UNANSWERED = "cancel-unanswered", Cancellation, must("basic/transports/stdio"), should("basic/utilities/cancellation"),
+        "A call that stops for a cancellation sends no error",
+        "Send no response at all for a cancelled request. Some hosts drop the connection when they get one.";
     CANCEL_SURVIVES = "cancel-survives", Cancellation, must("basic/patterns/cancellation"), must("basic/utilities/cancellation"),
         "The server survives a cancellation, whenever it comes",
         "Look the id up, and do nothing if no such request is open.";

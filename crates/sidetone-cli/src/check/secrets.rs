@@ -175,13 +175,15 @@ fn is_plausible(lead: &str, value: &str) -> bool {
     let lower = value.to_lowercase();
     let word = lower.trim_matches(|character: char| !character.is_alphanumeric());
     let is_stand_in = STAND_INS.iter().any(|stand_in| lower.contains(stand_in))
-        || (value.starts_with('<') && value.ends_with('>'))
-        || value.starts_with("${");
+        || (value.contains('<') && value.ends_with('>'))
+        || value.contains("${");
     let is_path = is_named(&["pwd", "credentials"]) && (value.starts_with('/') || value.contains(":\\"));
     let is_prose = is_word(word) || (word.len() < 6 && word.chars().all(|character| character.is_ascii_digit()));
     let is_vague = is_named(VAGUE_NAMES) && !is_named(&["apikey", "accesstoken", "secretkey"]) && is_prose;
+    // A header's value is masked to the end of its line, as in `Authorization: missing or malformed`.
+    let is_remark = lead.ends_with("authorization") && !lower.starts_with("bearer ") && word.split(' ').all(is_word);
     let is_harmless = is_named(HARMLESS_NAMES) || ORDINARY_WORDS.contains(&word) || is_stand_in || is_path;
-    value.len() >= MIN_CHARS && !word.is_empty() && !is_harmless && !is_vague
+    value.len() >= MIN_CHARS && !word.is_empty() && !is_harmless && !is_vague && !is_remark
 }
 
 fn is_word(text: &str) -> bool {
@@ -217,6 +219,7 @@ mod tests {
             json!({ "auth": { "method": "oauth" }, "nextPageToken": "CiAKGjBp", "pwd": "/srv/app" }),
             json!("password=[redacted] for postgres://ada:***@db/app"),
             json!("Authorization: Bearer <token>"),
+            json!("Authorization: missing or malformed"),
             json!("Missing API key: please set GOOGLE_APPLICATION_CREDENTIALS=/etc/app.json"),
             json!("unknown token: comma; password: required; sessionId: 1b9d6bcd"),
         ] {

@@ -25,7 +25,7 @@ async fn a_sound_server_passes_all_that_can_be_seen_over_http() {
     legacy.assert_finds("", Flaw::None);
     modern.assert_finds("", Flaw::None);
     assert_eq!(rules_with(&legacy, "untested"), [""; 0]);
-    assert_eq!(rules_with(&modern, "untested"), ["cancel-silence"]);
+    assert_eq!(rules_with(&modern, "untested"), ["cancel-silence", "cancel-unanswered"]);
     assert!(legacy.members("questions").iter().all(|question| question["answer"] == "yes"), "{}", legacy.stdout);
 }
 
@@ -39,6 +39,7 @@ async fn without_a_call_no_tool_runs_and_its_rules_are_untested() {
         assert_eq!([review.status(rule, LEGACY), review.status(rule, MODERN)], ["untested"; 2], "{rule}");
     }
     assert_eq!(review.report()["questions"][1]["answer"], "untested");
+    assert!(!review.stdout.contains("[redacted]"), "the report's own words were masked: {}", review.stdout);
 }
 
 #[tokio::test]

@@ -58,7 +58,7 @@ const ON_STDIO: &[Case] = &[
     (CrashesOnStray, "", "cancel-survives:must"),
     (AnswersStray, "", "cancel-stray:should"),
     (IgnoresCancel, MODERN_CALL, "cancel-silence:must"),
-    (AnswersCancelled, LEGACY_CALL, "cancel-silence:should"),
+    (AnswersCancelled, LEGACY_CALL, "cancel-unanswered:should"),
     (NeverEnds, "--timeout 60 --protocol 2025-11-25", "list-ends:advice"),
 ];
 

@@ -67,7 +67,7 @@ impl fmt::Display for Failure {
 }
 
 pub enum Link {
-    Stdio(stdio::Stdio),
+    Stdio(Box<stdio::Stdio>),
     Http(http::Http),
 }
 
@@ -75,7 +75,7 @@ impl Link {
     pub fn open(target: &Target) -> Result<(Self, mpsc::Receiver<Event>), String> {
         let (events, receiver) = mpsc::channel(BACKLOG);
         let link = match target {
-            Target::Command(program) => Self::Stdio(stdio::Stdio::start(program, events)?),
+            Target::Command(program) => Self::Stdio(stdio::Stdio::start(program, events)?.into()),
             Target::Url { url, headers } => Self::Http(http::Http::new(url, headers, events)?),
         };
         Ok((link, receiver))

@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use serde_json::json;
 use sidetone::Level;
+use tokio::time::Instant;
 
 use super::calls::{AFTERWARDS, GLIMPSE, Tool};
+use crate::check::ledger::Status;
 use crate::check::link::Frame;
 use crate::check::rules;
 use crate::check::session::{Sent, Session};
-use crate::check::watch::Call;
+use crate::check::watch::Watch;
 use crate::check::words::duration;
 
 /// What is sent this soon after a cancellation may have crossed it on the way.
@@ -20,60 +22,104 @@ const HEAD_START: Duration = Duration::from_millis(300);
 /// A quicker call may be over, or not yet read, when its connection is cut.
 const LONG_ENOUGH_TO_CUT: Duration = Duration::from_millis(80);
 const MODERN_HTTP: &str = "On modern HTTP a call is cancelled by closing its stream, and then nothing can be heard";
+const TOO_SOON: &str = "The tool ends too soon to be cancelled; choose a call that takes a second or more";
+const PROVES_NOTHING: &str = "The tool sends nothing and does not finish, so its silence proves nothing";
+
+/// What became of a cancelled call.
+enum Aftermath {
+    Silence,
+    /// It stopped, and said so with this response.
+    Answered(Arc<Frame>),
+    /// It went on, and sent these.
+    RanOn(Vec<Arc<Frame>>),
+    Unknown(&'static str),
+}
+
+struct Timing {
+    /// When the call would have ended, if the tool finishes.
+    natural_end: Option<Instant>,
+    /// Until then, a response may have crossed the cancellation.
+    response_by: Instant,
+    /// Until then, a notification may have been queued before the cancellation was read.
+    notifications_by: Instant,
+}
 
 /// `took` is how long the tool takes, if it finishes.
 pub async fn check_call(session: &mut Session, tool: &Tool, took: Option<Duration>) {
-    let rule = &rules::CANCEL_SILENCE;
     if session.is_modern() && session.is_http() {
-        return session.ledger().untested(rule, MODERN_HTTP);
+        let both = [&rules::CANCEL_SILENCE, &rules::CANCEL_UNANSWERED];
+        return session.ledger().otherwise(&both, Status::Untested, MODERN_HTTP);
     }
-    let crossing = CROSSING + 2 * session.round_trip;
     let sent = run_a_while(session, tool, "7003", took).await;
     let had_ended = session.watch.has_reply(sent.id);
     let cancellation = session.cancel(&sent).await;
-    let evidence = vec![sent.frame.clone(), cancellation.clone()];
 
     // Once this is answered, the server has read the cancellation and sent whatever it had queued before.
     let probe = session.send(session.probe, json!({}));
     session.listen(remaining(&sent, took)).await;
     let read_at = session.wait(&probe, session.timeout).await.response.map_or(cancellation.at, |response| response.at);
+    let evidence = vec![sent.frame.clone(), cancellation.clone()];
     if !session.survives(&rules::CANCEL_SURVIVES, "the cancellation of a call", evidence.clone()).await {
         return;
     }
 
-    let usually_succeeds = session.watch.calls.iter().filter(|call| call.cancelled.is_none()).all(Call::succeeded);
-    let Some(call) = session.watch.calls.last_mut() else { return };
-    let had_time =
-        !had_ended && took.is_none_or(|took| sent.frame.at + took > cancellation.at + crossing + CROSSING / 5);
-    let is_due_to_cancellation = took.is_some() && had_time && usually_succeeds && !call.succeeded();
-    let response =
-        call.response.clone().filter(|response| response.at > cancellation.at + crossing || is_due_to_cancellation);
-    let heard = if session.watch.logs_by_itself { &call.last_update } else { &call.last_notification };
-    let notification = heard.clone().filter(|frame| frame.at > read_at + crossing);
-    let (was_talking, has_response) = (heard.is_some(), call.response.is_some());
+    let crossing = CROSSING + 2 * session.round_trip;
+    let timing = Timing {
+        natural_end: took.map(|took| sent.frame.at + took),
+        response_by: cancellation.at + crossing,
+        notifications_by: read_at + crossing,
+    };
+    let aftermath = if had_ended { Aftermath::Unknown(TOO_SOON) } else { judge(&session.watch, &timing) };
+    record(&mut session.watch, aftermath, evidence, cancellation.at);
+}
 
-    let late: Vec<Arc<Frame>> = notification.into_iter().chain(response).filter(|_| !had_ended).collect();
-    if let Some(last) = late.last() {
-        let what = if last.method().is_some() { "A notification" } else { "The response" };
-        let seen = format!("{what} came {} after the cancellation", duration(last.at - cancellation.at));
-        for moment in call.moments.iter_mut().filter(|moment| moment.frame.sender == last.sender) {
-            moment.is_fault |= moment.frame.at > cancellation.at + crossing || Arc::ptr_eq(&moment.frame, last);
+fn judge(watch: &Watch, timing: &Timing) -> Aftermath {
+    let Some((call, earlier)) = watch.calls.split_last() else { return Aftermath::Unknown(TOO_SOON) };
+    let is_early = |at: Instant| timing.natural_end.is_none_or(|end| at + CROSSING / 5 < end);
+    let usually_fails = earlier.iter().any(|call| call.cancelled.is_none() && !call.succeeded());
+    let heard = if watch.logs_by_itself { &call.last_update } else { &call.last_notification };
+    let notification = heard.clone().filter(|frame| frame.at > timing.notifications_by);
+
+    match (notification, call.response.clone()) {
+        (Some(notification), response) => {
+            let response = response.filter(|response| response.at > timing.response_by);
+            Aftermath::RanOn([notification].into_iter().chain(response).collect())
         }
-        session.ledger().fail(rule, seen, [evidence, late].concat());
-    } else if !had_time || has_response {
-        session
-            .ledger()
-            .untested(rule, "The tool ends too soon to be cancelled; choose a call that takes a second or more");
-    } else if took.is_none() && !was_talking {
-        session.ledger().untested(rule, "The tool sends nothing and does not finish, so its silence proves nothing");
-    } else {
-        session.ledger().pass(
-            rule,
-            format!(
-                "Silent for {} after the cancellation, which is all that shows from outside",
-                duration(cancellation.at.elapsed())
-            ),
-        );
+        (None, Some(error)) if !call.succeeded() && !usually_fails && is_early(error.at.max(timing.response_by)) => {
+            Aftermath::Answered(error)
+        }
+        (None, Some(response)) if response.at > timing.response_by => Aftermath::RanOn(vec![response]),
+        (None, None) if timing.natural_end.is_none() && heard.is_none() => Aftermath::Unknown(PROVES_NOTHING),
+        (None, None) if is_early(timing.response_by) => Aftermath::Silence,
+        (None, _) => Aftermath::Unknown(TOO_SOON),
+    }
+}
+
+fn record(watch: &mut Watch, aftermath: Aftermath, evidence: Vec<Arc<Frame>>, cancelled_at: Instant) {
+    let (silence, unanswered, ledger) = (&rules::CANCEL_SILENCE, &rules::CANCEL_UNANSWERED, &mut watch.ledger);
+    let after = |at: Instant| format!("{} after the cancellation", duration(at - cancelled_at));
+    let faults = match aftermath {
+        Aftermath::Unknown(why) => return ledger.otherwise(&[silence, unanswered], Status::Untested, why),
+        Aftermath::Silence => {
+            ledger.pass(silence, format!("Nothing in the {}; no more shows from outside", after(Instant::now())));
+            return ledger.pass(unanswered, "No response came");
+        }
+        Aftermath::Answered(error) => {
+            ledger.pass(silence, format!("The call ended {}", after(error.at)));
+            let seen = format!("An error came {}, where the tool otherwise gives none", after(error.at));
+            ledger.fail(unanswered, seen, [evidence, vec![error.clone()]].concat());
+            vec![error]
+        }
+        Aftermath::RanOn(late) => {
+            let Some(last) = late.last() else { return };
+            let what = if last.method().is_some() { "A notification" } else { "The response" };
+            ledger.fail(silence, format!("{what} came {}", after(last.at)), [evidence, late.clone()].concat());
+            ledger.untested(unanswered, "The call did not stop");
+            late
+        }
+    };
+    for moment in watch.calls.last_mut().into_iter().flat_map(|call| &mut call.moments) {
+        moment.is_fault |= faults.iter().any(|fault| Arc::ptr_eq(fault, &moment.frame));
     }
 }
 

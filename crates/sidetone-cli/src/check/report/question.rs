@@ -51,7 +51,7 @@ impl Question {
     pub fn label(&self) -> String {
         let answer = match self.answer {
             // Work may go on in silence, which nobody outside can see.
-            Answer::Yes if self.topic == Topic::Cancellation => "It fell silent",
+            Answer::Yes if self.topic == Topic::Cancellation => "Yes, it fell silent",
             Answer::Yes => "Yes",
             Answer::No => return "No".into(),
             Answer::Partly => "Tested in part",
