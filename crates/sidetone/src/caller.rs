@@ -61,6 +61,7 @@ impl Caller {
         Self(Identity { local: true, ..Identity::default() })
     }
 
+    #[cfg_attr(not(feature = "http"), expect(dead_code))]
     pub(crate) fn anonymous() -> Self {
         Self(Identity::default())
     }

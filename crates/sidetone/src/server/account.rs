@@ -80,6 +80,7 @@ struct Subjects {
 
 impl Accounts {
     /// An authenticated caller's own account, or else that of its connection or session.
+    #[cfg_attr(not(feature = "http"), expect(dead_code))]
     pub fn principal(&self, caller: Caller, anonymous: &Arc<Account>) -> Arc<Principal> {
         let Some(subject) = caller.subject() else { return Arc::new(Principal { caller, account: anonymous.clone() }) };
         let (mut subjects, now) = (lock(&self.by_subject), Instant::now());
