@@ -35,7 +35,8 @@ const SHAPES: &[(Shape, &[&str])] = &[
     (Shape::Bearer, &["Bearer ", "bearer ", "BEARER "]),
     (Shape::Basic, &["Basic ", "basic ", "BASIC "]),
     (Shape::Scheme, &["Token ", "ApiKey ", "DPoP ", "Negotiate ", "NTLM "]),
-    (Shape::PrivateKey, &["-----BEGIN "]),
+    // Without its dashes, which would be taken for a flag's.
+    (Shape::PrivateKey, &["BEGIN "]),
     (Shape::Flag, &[" --"]),
 ];
 
@@ -54,7 +55,7 @@ pub(super) fn find(text: &str, added_keys: &[String], found: &mut Vec<Range<usiz
     for hit in searcher.find_iter(text) {
         let (shape, start) = (shapes[hit.pattern()], hit.start());
         let inside_word = start > 0 && text[start - 1].is_ascii_alphanumeric() && !text[..start].ends_with(b"\\n");
-        if start < scanned || (inside_word && !matches!(shape, Shape::Flag | Shape::PrivateKey)) {
+        if start < scanned || (inside_word && !matches!(shape, Shape::Flag)) {
             continue;
         }
         let tail_start = run_end(text, hit.end(), |byte| byte == b' ' && text[hit.end() - 1] == b' ');
@@ -85,7 +86,7 @@ pub(super) fn find(text: &str, added_keys: &[String], found: &mut Vec<Range<usiz
             Shape::Flag => None,
         };
         // A tail after a space cannot hold another such start, so only the other tails need to be skipped.
-        let tail_may_repeat = matches!(shape, Shape::Prefixed(_) | Shape::AwsKeyId | Shape::Jwt | Shape::PrivateKey);
+        let tail_may_repeat = matches!(shape, Shape::Prefixed(_) | Shape::AwsKeyId | Shape::Jwt);
         scanned = secret.as_ref().map_or(if tail_may_repeat { tail_end } else { 0 }, |secret| secret.end);
         found.extend(secret);
     }
@@ -116,6 +117,7 @@ fn follows_bearer_in_prose(word: &[u8], initial: u8) -> bool {
 
 /// A block that is cut short is masked to the end of the text.
 fn private_key(text: &[u8], start: usize) -> Option<Range<usize>> {
+    let start = text[..start].strip_suffix(b"-----")?.len();
     let rest = &text[start..];
     memchr::memmem::find(&rest[..rest.len().min(48)], b"PRIVATE KEY")?;
     let end = memchr::memmem::find(rest, b"-----END ").map_or(rest.len(), |at| {

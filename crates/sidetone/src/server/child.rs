@@ -16,13 +16,29 @@ use crate::os::Tree;
 impl<S> Context<S> {
     /// Runs a command to its end, with no input, and collects its output. A failing exit status is not an error.
     ///
-    /// The command is taken, so a `&mut Command` is left empty. Dropping the future ends the tree.
+    /// What it leaves running is ended too. The command is taken, so a `&mut Command` is left empty. Dropping the
+    /// future ends the tree.
     pub async fn run(&self, mut command: impl BorrowMut<Command>) -> Result<Output> {
         let mut child =
             self.spawn(command.borrow_mut().stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
-        let limit = self.exchange.core().limits.child_output_bytes;
-        let (stdout, stderr) = tokio::try_join!(collect(child.stdout(), limit), collect(child.stderr(), limit))?;
-        Ok(Output { status: child.wait().await?, stdout, stderr })
+        let (limits, mut stdout, mut stderr) = (&self.exchange.core().limits, Vec::new(), Vec::new());
+        let status = {
+            let out = collect(child.stdout(), &mut stdout, limits.child_output_bytes);
+            let err = collect(child.stderr(), &mut stderr, limits.child_output_bytes);
+            let mut outputs = std::pin::pin!(async { tokio::try_join!(out, err) });
+            tokio::select! {
+                collected = &mut outputs => {
+                    collected?;
+                    child.exited().await?
+                }
+                status = child.exited() => {
+                    // Something that it left behind may hold its pipes open for ever.
+                    tokio::time::timeout(limits.child_grace, outputs).await.ok().transpose()?;
+                    status?
+                }
+            }
+        };
+        Ok(Output { status, stdout, stderr })
     }
 
     /// Starts a command, for a handler that reads its output as it comes. Its pipes are as the command sets them.
@@ -80,18 +96,20 @@ impl Child {
     /// Closes its input and waits for it, and then ends whatever it left running. Dropping the future ends the tree.
     pub async fn wait(mut self) -> Result<ExitStatus> {
         self.stdin = None;
+        self.exited().await
+    }
+
+    async fn exited(&mut self) -> Result<ExitStatus> {
         Ok((&mut self.exit).await.map_err(|_| Error::cancelled())??)
     }
 }
 
-async fn collect(pipe: Option<impl AsyncRead + Unpin>, limit: usize) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if let Some(pipe) = pipe {
-        pipe.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes).await?;
+async fn collect(pipe: Option<impl AsyncRead + Unpin>, bytes: &mut Vec<u8>, limit: usize) -> Result<()> {
+    let Some(mut pipe) = pipe else { return Ok(()) };
+    while pipe.read_buf(bytes).await? > 0 {
+        if bytes.len() > limit {
+            return Err(Error::tool(format!("The command wrote more than the limit of {limit} bytes")));
+        }
     }
-    if bytes.len() > limit {
-        Err(Error::tool(format!("The command wrote more than the limit of {limit} bytes")))
-    } else {
-        Ok(bytes)
-    }
+    Ok(())
 }

@@ -68,8 +68,13 @@ pub(super) fn arguments_decoder<A: DeserializeOwned + JsonSchema>() -> impl Fn(V
     let takes_none =
         A::json_schema(&mut schemars::SchemaGenerator::default()).get("type").is_some_and(|kind| kind == "null");
     move |arguments| {
-        let decoded = A::deserialize(if takes_none { Value::Null } else { arguments });
-        decoded.map_err(|error| crate::Error::tool(format!("Invalid arguments: {:.500}", error.to_string())))
+        let arguments = if takes_none { Value::Null } else { arguments };
+        // Keeping track of the path costs allocations, so that is left to a second try.
+        A::deserialize(&arguments).or_else(|_| serde_path_to_error::deserialize(&arguments)).map_err(|error| {
+            let (path, cause) = (error.path().to_string(), error.inner().to_string());
+            let place = if path == "." { String::new() } else { format!("in `{path:.200}`: ") };
+            crate::Error::tool(format!("Invalid arguments: {place}{cause:.500}"))
+        })
     }
 }
 

@@ -1,0 +1,91 @@
+use proptest::prelude::*;
+use sidetone::Redactor;
+
+use crate::support::*;
+
+/// Put together at run time, so that secret scanners do not take this file for a leak.
+fn token(prefix: &str) -> String {
+    format!("{prefix}A1b2C3d4E5f6G7h8I9j0K1l2M3n4O5p6Q7r8")
+}
+
+#[test]
+fn credentials_in_text_are_masked_and_their_surroundings_kept() {
+    for (text, expected) in [
+        ("Authorization: Bearer abc.def", "Authorization: [redacted]"),
+        ("sent Bearer a1b2c3, got 401", "sent Bearer [redacted], got 401"),
+        ("with Basic dXNlcjpwYXNz.", "with Basic [redacted]."),
+        ("Cookie: a=1; b=2\nHost: x", "Cookie: [redacted]\nHost: x"),
+        ("postgres://app:s3cr3t@db/x", "postgres://app:[redacted]@db/x"),
+        ("redis://:p/w#1@db", "redis://:[redacted]@db"),
+        ("https://x/y?page=2&access_token=abc&b=1", "https://x/y?page=2&access_token=[redacted]&b=1"),
+        ("https://x/y?sig=abc%2F&se=1", "https://x/y?sig=[redacted]&se=1"),
+        ("DB_PASSWORD=p&ss,w0rd next", "DB_PASSWORD=[redacted] next"),
+        ("clientSecret : 'two words' end", "clientSecret : '[redacted]' end"),
+        (r#"{"x-api-key":"a\"b","n":1}"#, r#"{"x-api-key":"[redacted]","n":1}"#),
+        (r#"{\"token\":\"abc\"}"#, r#"{\"token\":\"[redacted]\"}"#),
+        (r#"Config { password: Some("a b") }"#, "Config { password: [redacted] }"),
+        ("API key: abc", "API key: [redacted]"),
+        ("Server=x;Pwd=abc;Database=y", "Server=x;Pwd=[redacted];Database=y"),
+        ("mysql --password abc --host x", "mysql --password [redacted] --host x"),
+        ("a eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln b", "a [redacted] b"),
+        ("a -----BEGIN EC PRIVATE KEY-----\nMHc\n-----END EC PRIVATE KEY----- b", "a [redacted] b"),
+    ] {
+        assert_eq!(Redactor::new().text(text), expected);
+    }
+    for prefix in ["sk-", "sk-ant-api03-", "sk_live_", "ghp_", "github_pat_", "glpat-", "xoxb-", "AIza", "hf_", "npm_"]
+    {
+        assert_eq!(Redactor::new().text(&format!("used ({})", token(prefix))), "used ([redacted])");
+    }
+    assert_eq!(Redactor::new().text(&token("AKIA").to_uppercase()[..20]), "[redacted]");
+}
+
+#[test]
+fn ordinary_text_is_left_alone() {
+    for text in [
+        "max_tokens=4096 prompt_tokens: 12 total_tokens=20",
+        "commit 9fceb02d0ae598e95dc970b74767f19372d61af8 at 12:30:45",
+        "id=123e4567-e89b-12d3-a456-426614174000 key=user:42",
+        "https://example.com:8443/a?b=c&page=2 and user@example.com",
+        "the bearer of a basic token, and a task-management-system-overview",
+        "if password == other { secret::reveal() }",
+        "bypass=1 author: Ada has_password: true",
+        "-----BEGIN CERTIFICATE-----",
+    ] {
+        assert_eq!(Redactor::new().text(text), text);
+    }
+}
+
+#[test]
+fn values_under_credential_keys_are_masked_at_any_depth() {
+    let shape = |secret: Value| {
+        json!({
+            "a": [{ "API-Key": secret, "refreshToken": secret, "password_hash": secret, "max_tokens": 5 }],
+            "headers": [["Authorization", secret], { "name": "Set-Cookie", "value": secret }],
+            "argv": ["psql", "--password", secret, "db"],
+            "has_secret": true,
+        })
+    };
+    for secret in [json!("abc"), json!(1234), json!({ "inner": ["abc"] })] {
+        let mut value = shape(secret);
+        assert!(Redactor::new().json(&mut value));
+        assert_eq!(value, shape("[redacted]".into()));
+    }
+}
+
+#[test]
+fn a_bad_pattern_is_named() {
+    assert!(Redactor::new().pattern("(open").unwrap_err().to_string().contains("(open"));
+}
+
+proptest! {
+    #![proptest_config(seeded(500))]
+
+    #[test]
+    fn an_exact_value_never_survives(pieces in prop::collection::vec(
+        prop::sample::select(vec!["token", "=", ":", " ", "\"", "\\", "://", "@", "Bearer ", "é", "[", "sk-", "Z9Z9"]),
+        0..24,
+    )) {
+        let text = pieces.concat();
+        prop_assert!(!Redactor::new().value("Z9Z9").text(&text).contains("Z9Z9"));
+    }
+}

@@ -1,0 +1,74 @@
+use std::convert::Infallible;
+
+use sidetone::{Context, Server};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use crate::support::requests::{Post, modern_request};
+use crate::support::*;
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Wait {
+    ms: u64,
+}
+
+fn sleeping() -> Server<Count> {
+    let wait = async |_: Context<Count>, args: Wait| {
+        sleep(ms(args.ms)).await;
+        Ok("woke")
+    };
+    let commit = async |cx: Context<Count>, args: Wait| {
+        let server = cx.server();
+        cx.protect(async move {
+            sleep(ms(args.ms)).await;
+            server.state().add();
+            Ok::<_, Infallible>(())
+        })
+        .await
+    };
+    builder().state(Count::default()).tool(tool("wait"), wait).tool(tool("commit"), commit).build().unwrap()
+}
+
+/// Pipes calls in, and gives the number of answers and the milliseconds until serving returned.
+async fn pipe(server: &Server<Count>, calls: &[(&str, u64)]) -> (usize, u128) {
+    let ((mut to_server, input), (output, mut from_server)) = (tokio::io::duplex(1 << 16), tokio::io::duplex(1 << 16));
+    for (id, (name, ms)) in calls.iter().enumerate() {
+        let mut request = modern_request("tools/call", json!({ "name": name, "arguments": { "ms": ms } }));
+        request["id"] = id.into();
+        to_server.write_all(format!("{request}\n").as_bytes()).await.unwrap();
+    }
+    drop(to_server);
+    let (began, mut answers) = (Instant::now(), String::new());
+    server.clone().serve_stream(input, output).await.unwrap();
+    from_server.read_to_string(&mut answers).await.unwrap();
+    (answers.lines().count(), began.elapsed().as_millis())
+}
+
+#[tokio::test(start_paused = true)]
+async fn at_the_end_of_input_work_has_a_second_and_a_half() {
+    assert_eq!(pipe(&sleeping(), &[("wait", 100), ("wait", 200)]).await, (2, 200));
+    assert_eq!(pipe(&sleeping(), &[("wait", 1_400), ("wait", 1_600)]).await, (1, 1_500));
+}
+
+#[tokio::test(start_paused = true)]
+async fn serving_waits_for_a_protected_section() {
+    let server = sleeping();
+    assert_eq!(pipe(&server, &[("commit", 9_000)]).await, (0, 9_000));
+    assert_eq!(server.state().take(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn http_refuses_new_work_and_gives_the_rest_five_seconds() {
+    let service = sleeping().http().into_service();
+    let mut client = Connection::service(&service, MODERN, None).await;
+    let quick = client.start_call("wait", json!({ "ms": 4_000 })).await;
+    client.start_call("wait", json!({ "ms": 6_000 })).await;
+    let late = async {
+        sleep(ms(1)).await;
+        Post::modern("tools/list", json!({})).send(&service).await.refusal().await
+    };
+    let began = Instant::now();
+    let ((), refusal) = tokio::join!(service.shutdown(), late);
+    assert_eq!((began.elapsed(), refusal.2.as_str()), (ms(5_000), "The server is shutting down"));
+    assert_eq!(client.reply_to(&quick).await.text(), "woke");
+    client.assert_silent().await;
+}
