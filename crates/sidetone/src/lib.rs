@@ -21,6 +21,7 @@ mod wire;
 mod operator;
 mod outbox;
 mod redact;
+mod relay;
 mod seal;
 mod store;
 pub mod trace;

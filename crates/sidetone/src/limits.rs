@@ -49,6 +49,9 @@ limits! {
     refusal_bytes: usize = 256 * KIB,
     /// Answers a second to unreadable messages on a stream.
     parse_errors_per_second: u32 = 20,
+    /// A tool whose recent calls all ended within this, and without waiting, is run on the thread that read the
+    /// request. Zero keeps every handler on the runtime's own threads.
+    quick_call: Duration = Duration::from_micros(250),
 
     /// Progress updates that are sent at once, before the interval applies.
     progress_burst: u32 = 8,

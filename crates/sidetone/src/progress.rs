@@ -2,6 +2,8 @@
 
 use std::cell::Cell;
 use std::fmt::{self, Display, Write};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use tokio::time::Instant;
 
@@ -103,30 +105,83 @@ impl Write for Capped {
     }
 }
 
-/// How one request's updates are written.
-pub(crate) struct Format<'a> {
+/// The request that updates belong to.
+pub(crate) trait Outlet {
     /// The token's JSON text, exactly as it came.
-    pub token: &'a str,
-    pub has_messages: bool,
-    pub redactor: &'a Redactor,
-    pub limits: &'a Limits,
+    fn token(&self) -> &str;
+    /// What makes its messages safe, or `None` where its revision has no messages.
+    fn message_redactor(&self) -> Option<&Redactor>;
+    fn limits(&self) -> &Limits;
+    fn shortcut(&self) -> &Shortcut;
 }
 
-impl Format<'_> {
-    fn encode(&self, update: &Update<'_>) -> Vec<u8> {
-        let mut frame = Writer::new()
-            .raw(r#"{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":"#)
-            .raw(self.token)
-            .raw(r#","progress":"#)
-            .number(update.value);
-        if let Some(total) = update.total.filter(|total| total.is_finite()) {
-            frame = frame.raw(r#","total":"#).number(total);
-        }
-        if let Some(message) = update.message.filter(|_| self.has_messages) {
-            frame = frame.raw(r#","message":"#).value(&self.redactor.line(message, self.limits.progress_message_chars));
-        }
-        frame.raw("}").end()
+fn encode(update: &Update<'_>, outlet: &impl Outlet) -> Vec<u8> {
+    let mut frame = Writer::new()
+        .raw(r#"{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":"#)
+        .raw(outlet.token())
+        .raw(r#","progress":"#)
+        .number(update.value);
+    if let Some(total) = update.total.filter(|total| total.is_finite()) {
+        frame = frame.raw(r#","total":"#).number(total);
     }
+    if let Some((message, redactor)) = update.message.zip(outlet.message_redactor()) {
+        frame = frame.raw(r#","message":"#).value(&redactor.line(message, outlet.limits().progress_message_chars));
+    }
+    frame.raw("}").end()
+}
+
+/// Lets an update that only raises the waiting value pass the outbox's lock, as those of a tight loop do.
+///
+/// The throttle closes it before each of its own steps, so a value is never raised after it has been sent.
+pub(crate) struct Shortcut {
+    /// The bits of the waiting value; or of NaN, which no value exceeds, while it is closed.
+    value: AtomicU64,
+    total: AtomicU64,
+    /// A figure for the operator, so it may miss an update where threads race.
+    taken: AtomicU64,
+}
+
+impl Shortcut {
+    const CLOSED: u64 = f64::NAN.to_bits();
+
+    pub fn new() -> Self {
+        Self { value: Self::CLOSED.into(), total: 0.into(), taken: 0.into() }
+    }
+
+    #[inline]
+    pub fn takes<M>(&self, progress: &Progress<M>) -> bool {
+        let (waiting, value) = (self.value.load(Acquire), progress.value);
+        let is_taken = progress.message.is_none()
+            && value > f64::from_bits(waiting)
+            && value.is_finite()
+            && self.total.load(Relaxed) == total_bits(progress.total)
+            && self.value.compare_exchange(waiting, value.to_bits(), Relaxed, Relaxed).is_ok();
+        if is_taken {
+            self.taken.store(self.taken() + 1, Relaxed);
+        }
+        is_taken
+    }
+
+    #[inline]
+    pub fn taken(&self) -> u64 {
+        self.taken.load(Relaxed)
+    }
+
+    fn open(&self, update: &Update<'_>) {
+        self.total.store(total_bits(update.total), Relaxed);
+        self.value.store(update.value.to_bits(), Release);
+    }
+
+    /// Gives the value that it had been raised to, if it was open.
+    #[inline]
+    fn close(&self) -> Option<f64> {
+        (self.value.load(Relaxed) != Self::CLOSED).then(|| f64::from_bits(self.value.swap(Self::CLOSED, Relaxed)))
+    }
+}
+
+#[inline]
+fn total_bits(total: Option<f64>) -> u64 {
+    total.unwrap_or(f64::NAN).to_bits()
 }
 
 /// One request's progress.
@@ -137,31 +192,26 @@ pub(crate) struct Throttle {
     slot: Option<(Option<f64>, bool)>,
     message: String,
     next_at: Option<Instant>,
-    pub sent: u64,
+    sent: u64,
     pub coalesced: u64,
     pub refused: u64,
 }
 
 impl Throttle {
     #[inline]
-    pub fn report<'a>(
-        &mut self,
-        update: Update<'_>,
-        queue: &mut Queue,
-        limits: &Limits,
-        format: impl FnOnce() -> Format<'a>,
-    ) {
+    pub fn report(&mut self, update: Update<'_>, queue: &mut Queue, outlet: &impl Outlet) {
+        self.highest = outlet.shortcut().close().or(self.highest);
         if !update.value.is_finite() || self.highest.is_some_and(|highest| update.value <= highest) {
             self.refused += 1;
             return;
         }
         self.highest = Some(update.value);
-        if self.sent < limits.progress_burst.into() {
-            return self.send(format().encode(&update), queue, limits);
+        if self.sent < outlet.limits().progress_burst.into() {
+            return self.send(encode(&update, outlet), queue, outlet.limits());
         }
-        if let Some(message) = update.message {
-            self.message.clear();
-            self.message.push_str(message);
+        match update.message {
+            Some(message) => message.clone_into(&mut self.message),
+            None => outlet.shortcut().open(&update),
         }
         // The transport keeps the time, so a coalesced update reads no clock and wakes nobody.
         match self.slot.replace((update.total, update.message.is_some())) {
@@ -171,20 +221,22 @@ impl Throttle {
     }
 
     /// Sends the waiting update if its interval has ended, and otherwise says when it will.
-    pub fn release<'a>(&mut self, queue: &mut Queue, format: impl FnOnce() -> Format<'a>) -> Option<Instant> {
+    pub fn release(&mut self, queue: &mut Queue, outlet: &impl Outlet) -> Option<Instant> {
         self.slot?;
         let later = self.next_at.filter(|next_at| *next_at > Instant::now());
         if later.is_none() {
-            self.flush(queue, format);
+            self.flush(queue, outlet);
         }
         later
     }
 
-    pub fn flush<'a>(&mut self, queue: &mut Queue, format: impl FnOnce() -> Format<'a>) {
-        if let (Some((total, has_message)), Some(value)) = (self.slot.take(), self.highest) {
-            let format = format();
-            let frame = format.encode(&Update { value, total, message: has_message.then_some(&self.message) });
-            self.send(frame, queue, format.limits);
+    pub fn flush(&mut self, queue: &mut Queue, outlet: &impl Outlet) {
+        if let (Some((total, has_message)), Some(value)) =
+            (self.slot.take(), outlet.shortcut().close().or(self.highest))
+        {
+            self.highest = Some(value);
+            let frame = encode(&Update { value, total, message: has_message.then_some(&self.message) }, outlet);
+            self.send(frame, queue, outlet.limits());
         }
     }
 

@@ -66,6 +66,11 @@ impl Endpoint {
         })
     }
 
+    /// Where handlers run.
+    pub fn runtime(&self) -> &Handle {
+        &self.modern.runtime
+    }
+
     pub fn serves_metadata_at(&self, path: &str) -> bool {
         self.auth.as_ref().is_some_and(|auth| auth.is_metadata_path(path))
     }
@@ -124,7 +129,7 @@ impl Endpoint {
 
     async fn identify(&self, request: &Parts, connection: &Arc<Principal>) -> Result<Arc<Principal>, Refusal> {
         let caller = match (&self.auth, request.extensions.get::<Caller>()) {
-            (Some(auth), _) => Box::pin(auth.authenticate(&request.headers, &self.modern.runtime)).await?,
+            (Some(auth), _) => Box::pin(auth.authenticate(&request.headers, self.runtime())).await?,
             (None, Some(caller)) => caller.clone(),
             (None, None) => return Ok(connection.clone()),
         };
@@ -201,7 +206,7 @@ impl Endpoint {
 
     fn initialize(&self, id: RequestId, params: Params, route: Route, accepts: Accepts) -> Outcome {
         let (session_id, account) = (random_id(), Arc::<Account>::default());
-        let peer = Peer::new(&self.core, Wire::Session(session_id.clone()), &self.activity, &self.modern.runtime);
+        let peer = Peer::new(&self.core, Wire::Session(session_id.clone()), &self.activity, self.runtime());
         let principal = self.core.accounts.principal(route.principal.caller.clone(), &account);
         let session = HttpSession::new(peer.clone(), account, &principal.caller);
         let Admitted::Answered(frame) =

@@ -1,8 +1,9 @@
-//! Our own listener: accepts connections up to a cap, and reads them on threads that run no handlers.
+//! Our own listener: accepts connections up to a cap, and reads them on threads that no handler can hold up.
 
 use std::convert::Infallible;
 use std::io::{self, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
+use std::ops::ControlFlow;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,8 +12,8 @@ use http::StatusCode;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::net::{TcpSocket, TcpStream};
-use tokio::runtime::Builder;
+use tokio::net::TcpSocket;
+use tokio::runtime::{Builder, Handle};
 use tokio::task::JoinSet;
 
 use super::endpoint::{Endpoint, anonymous};
@@ -20,13 +21,15 @@ use super::refusal::Refusal;
 use crate::cancel::Signal;
 use crate::model::RpcError;
 use crate::operator::report;
+use crate::relay;
 use crate::transport::shutdown::{LAST_WRITES, on_own_thread};
-use crate::util::BoxFuture;
+use crate::util::{BoxFuture, OnDrop};
 use crate::wire::encode;
 
 pub(super) const PATH: &str = "/mcp";
 /// Bounds a request's headers, and what a connection buffers for a client that does not read.
 const BUFFER_BYTES: usize = 128 << 10;
+const MAX_READERS: usize = 16;
 
 /// Listens on `HOST:PORT`. A port alone, as `8080` or `:8080`, means loopback.
 ///
@@ -58,12 +61,14 @@ pub(super) async fn serve(
     shutdown: Option<BoxFuture<'_, ()>>,
 ) -> io::Result<()> {
     listener.set_nonblocking(true)?;
-    let threads = std::thread::available_parallelism().map_or(1, usize::from) / 2;
-    let mut runtime = if threads > 1 { Builder::new_multi_thread() } else { Builder::new_current_thread() };
-    runtime.worker_threads(threads.max(1)).thread_name("sidetone-http");
-    on_own_thread(runtime, shutdown, |stop| async move {
-        let mut connections = JoinSet::new();
-        accept(&endpoint, tokio::net::TcpListener::from_std(listener)?, &mut connections, &stop).await;
+    on_own_thread(shutdown, |stop| async move {
+        let (served, mut connections) = (Arc::new(Signal::default()), JoinSet::new());
+        let _readers_end = OnDrop(|| served.raise());
+        // Half of the cores are left to the handlers.
+        let count = (std::thread::available_parallelism().map_or(1, usize::from) / 2).clamp(1, MAX_READERS);
+        let count = std::env::var("READERS").map_or(count, |n| n.parse().unwrap());
+        let readers = (0..count).map(|_| start_reader(&endpoint, served.clone())).collect::<io::Result<Vec<_>>>()?;
+        accept(&endpoint, tokio::net::TcpListener::from_std(listener)?, &readers, &mut connections, &stop).await;
         endpoint.wind_down().await;
         let _cuts_the_rest =
             tokio::time::timeout(LAST_WRITES, async { while connections.join_next().await.is_some() {} }).await;
@@ -73,26 +78,45 @@ pub(super) async fn serve(
     .await
 }
 
+/// A runtime for connections alone. Either thread of a relay can drive it, since it has no thread of its own.
+fn start_reader(endpoint: &Endpoint, served: Arc<Signal>) -> io::Result<Handle> {
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let handle = runtime.handle().clone();
+    relay::keep_reading("sidetone-http", endpoint.runtime(), move |calls_wait| {
+        runtime.block_on(async {
+            tokio::select! {
+                biased;
+                () = calls_wait.notified() => ControlFlow::Continue(()),
+                () = served.raised() => ControlFlow::Break(()),
+            }
+        })
+    })?;
+    Ok(handle)
+}
+
 async fn accept(
     endpoint: &Arc<Endpoint>,
     listener: tokio::net::TcpListener,
+    readers: &[Handle],
     connections: &mut JoinSet<()>,
     stop: &Signal,
 ) {
     let (limit, mut is_failing) = (endpoint.core.limits.connections, false);
-    loop {
-        let accepted = tokio::select! {
-            biased;
-            () = stop.raised() => return,
-            Some(_) = connections.join_next() => continue,
-            accepted = listener.accept() => accepted,
+    for reader in readers.iter().cycle() {
+        let accepted = loop {
+            tokio::select! {
+                biased;
+                () = stop.raised() => return,
+                Some(_) = connections.join_next() => {}
+                accepted = listener.accept() => break accepted.and_then(|(stream, _)| stream.into_std()),
+            }
         };
         let was_failing = std::mem::replace(&mut is_failing, accepted.is_err());
         match accepted {
-            Ok((stream, _)) if connections.len() < limit => {
-                drop(connections.spawn(connection(endpoint.clone(), stream)))
+            Ok(stream) if connections.len() < limit => {
+                drop(connections.spawn_on(connection(endpoint.clone(), stream), reader))
             }
-            Ok((stream, _)) => drop(turn_away(stream, limit)),
+            Ok(stream) => drop(turn_away(stream, limit)),
             // Usually the process is out of descriptors, which passes as connections close.
             Err(error) => {
                 if !was_failing {
@@ -104,17 +128,17 @@ async fn accept(
     }
 }
 
-fn turn_away(stream: TcpStream, limit: usize) -> io::Result<()> {
+fn turn_away(mut stream: TcpStream, limit: usize) -> io::Result<()> {
     let body = encode::error(None, &RpcError::limit(format!("The server is at its limit of {limit} connections")));
     let head =
         "HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\nretry-after: 1\r\ncontent-type: application/json";
-    let mut stream = stream.into_std()?;
     stream.write_all(&[format!("{head}\r\ncontent-length: {}\r\n\r\n", body.len()).as_bytes(), &body].concat())?;
     stream.shutdown(std::net::Shutdown::Write)
 }
 
 async fn connection(endpoint: Arc<Endpoint>, stream: TcpStream) {
     let _already_closed = stream.set_nodelay(true);
+    let Ok(stream) = tokio::net::TcpStream::from_std(stream) else { return };
     let (endpoint, principal) = (&*endpoint, &anonymous());
     let service = service_fn(|request: http::Request<_>| async move {
         let path = request.uri().path();

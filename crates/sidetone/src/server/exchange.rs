@@ -17,7 +17,7 @@ use crate::logging::Budget;
 use crate::model::level::Level;
 use crate::model::{ClientCapabilities, Implementation};
 use crate::outbox::{Frame, Kind, Outbox, Pulled};
-use crate::progress::{Format, Throttle};
+use crate::progress::{Shortcut, Throttle};
 use crate::redact::Redactor;
 use crate::trace::Disposition;
 use crate::util::lock;
@@ -105,6 +105,7 @@ pub(crate) struct Exchange {
     pub(super) running: AtomicUsize,
     pub(super) link: Option<Arc<Link>>,
     pub(super) reports_progress: bool,
+    pub(super) shortcut: Shortcut,
     /// Its entry in the peer's table.
     key: Option<Key>,
     extras: OnceLock<Box<Extras>>,
@@ -119,6 +120,7 @@ impl Exchange {
             disposition: OnceLock::new(),
             running: AtomicUsize::new(1),
             reports_progress: call.origin == Origin::Task || (call.streams && call.params.progress_token().is_some()),
+            shortcut: Shortcut::new(),
             extras: OnceLock::new(),
             call,
             link,
@@ -182,15 +184,6 @@ impl Exchange {
         self.extra(|extras| &extras.missing_scope).map(String::as_str)
     }
 
-    pub(super) fn progress_format(&self) -> Format<'_> {
-        Format {
-            token: self.call.params.progress_token().unwrap_or("0"),
-            has_messages: self.call.revision.has().streamable,
-            redactor: self.redactor(),
-            limits: &self.core().limits,
-        }
-    }
-
     /// Queues a frame that is never dropped, unless the request has ended.
     pub(super) fn send(&self, frame: Vec<u8>) {
         self.outbox.write(|_, queue| queue.push(Kind::Control, frame));
@@ -204,7 +197,7 @@ impl Exchange {
     pub(super) fn finish(&self, response: Frame, disposition: Disposition) {
         self.outbox.finish(response, |held, queue| {
             let _first_end_wins = self.disposition.set(disposition);
-            held.progress.flush(queue, || self.progress_format());
+            held.progress.flush(queue, self);
             held.logs.summarize(self.log_level(), self.call.params.log_tag(), queue);
         });
         self.ended.raise();
@@ -231,8 +224,7 @@ impl Exchange {
     pub(super) fn pull(&self, puller: &Waker, out: &mut Vec<Frame>) -> Pulled {
         let needs_gap = self.link.is_some() && self.reports_progress && !self.call.revision.is_modern();
         let gap = needs_gap.then(|| self.core().limits.legacy_progress_gap.saturating_add(WRITE_MARGIN));
-        let pulled =
-            self.outbox.pull(puller, gap, |held, queue| held.progress.release(queue, || self.progress_format()), out);
+        let pulled = self.outbox.pull(puller, gap, |held, queue| held.progress.release(queue, self), out);
         if let Pulled::Ended = pulled {
             self.retire();
         }

@@ -7,9 +7,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use serde::Serialize;
 
 use super::{Context, Exchange};
+use crate::limits::Limits;
 use crate::logging::Entry;
 use crate::model::level::Level;
-use crate::progress::{Amount, Progress};
+use crate::progress::{Amount, Outlet, Progress, Shortcut};
+use crate::redact::Redactor;
 
 /// Progress and logs. None of these blocks or fails, and none costs anything unless the client asked for it.
 impl<S> Context<S> {
@@ -89,13 +91,32 @@ impl fmt::Debug for Logger<'_> {
     }
 }
 
+impl Outlet for Exchange {
+    fn token(&self) -> &str {
+        self.call.params.progress_token().unwrap_or("0")
+    }
+
+    fn message_redactor(&self) -> Option<&Redactor> {
+        self.call.revision.has().streamable.then(|| self.redactor())
+    }
+
+    #[inline]
+    fn limits(&self) -> &Limits {
+        &self.core().limits
+    }
+
+    #[inline]
+    fn shortcut(&self) -> &Shortcut {
+        &self.shortcut
+    }
+}
+
 impl Exchange {
     #[inline]
     fn progress(&self, progress: Progress<impl Display>) {
-        if self.reports_progress {
-            let limits = &self.core().limits;
-            progress.with_update(limits, |update| {
-                self.outbox.write(|held, queue| held.progress.report(update, queue, limits, || self.progress_format()));
+        if self.reports_progress && !self.shortcut.takes(&progress) {
+            progress.with_update(self.limits(), |update| {
+                self.outbox.write(|held, queue| held.progress.report(update, queue, self));
             });
         }
     }

@@ -7,37 +7,55 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tracing::{Instrument, Span};
 
+use super::catalog::Entry;
 use super::exchange::Origin;
 use super::work::Work;
-use super::{Exchange, Link, Peer, Wire, middleware, reply};
+use super::{Exchange, Link, Peer, Wire, middleware, reply, tool};
 use crate::cancel::{Supervised, supervise};
 use crate::outbox::{Frame, Kind};
+use crate::relay;
 use crate::trace::{self, Details, Disposition, Record, Side, TraceContext};
+use crate::util::BoxFuture;
 use crate::wire::{Method, RequestId, text};
 
 pub(super) fn start(exchange: &Arc<Exchange>) {
-    let run =
-        Run { work: Work::first(exchange), corked: exchange.link.as_deref().inspect(|link| link.cork()).is_some() };
-    if trace::is_recorded() {
+    let (call, runtime) = (&exchange.call, &exchange.peer.runtime);
+    let name = call.params.target(&call.method).filter(|_| call.method == Method::CallTool);
+    let tool = name.and_then(|name| exchange.core().catalog.tools.get(&name));
+    let is_quick = tool.as_ref().is_some_and(|tool| tool.body.pace.is_quick());
+    let corked = exchange.link.as_deref().inspect(|link| link.cork()).is_some();
+    let run = Run { work: Work::first(exchange), corked, tool };
+    let serving: BoxFuture<'static, ()> = if trace::is_recorded() {
         let (span, began) = (span_for(exchange), Instant::now());
-        exchange.peer.runtime.spawn(Box::pin(run.serve(Some((span.clone(), began))).instrument(span)));
+        Box::pin(run.serve(Some((span.clone(), began))).instrument(span))
     } else {
-        exchange.peer.runtime.spawn(run.serve(None));
-    }
+        Box::pin(run.serve(None))
+    };
+    if is_quick { relay::run_soon(runtime, serving) } else { drop(runtime.spawn(serving)) }
 }
 
 struct Run {
     work: Work,
     corked: bool,
+    /// The tool that is called, until the first turn has been noted in its pace.
+    tool: Option<Arc<Entry<tool::Body>>>,
 }
 
 impl Run {
     async fn serve(mut self, traced: Option<(Span, Instant)>) {
-        let (exchange, corked) = (self.work.exchange(), &mut self.corked);
+        let (exchange, corked, began) = (self.work.exchange(), &mut self.corked, Instant::now());
         let grace = || exchange.extra(|extras| &extras.grace).copied().unwrap_or_default();
+        let mut note_pace = |was_quick| self.tool.take().inspect(|tool| tool.body.pace.note(was_quick));
         let link = exchange.link.as_deref();
-        let outcome =
-            supervise(middleware::run(exchange), &exchange.ended, grace, || uncork(link, corked, || ())).await;
+        let on_pending = || {
+            note_pace(false);
+            uncork(link, corked, || ());
+        };
+        let outcome = supervise(middleware::run(exchange), &exchange.ended, grace, on_pending).await;
+        // An error may be a refusal of bad arguments, which says nothing of the handler.
+        note_pace(
+            matches!(outcome, Supervised::Returned(Ok(_))) && began.elapsed() < exchange.core().limits.quick_call,
+        );
         let response = match outcome {
             Supervised::Returned(outcome) => Some(reply::conclude(exchange, outcome)),
             Supervised::Panicked(panic) => Some(reply::conclude_panic(exchange, &panic)),
@@ -91,7 +109,7 @@ fn record(exchange: &Exchange, traced: Option<(Span, Instant)>) {
     let (call, core) = (&exchange.call, exchange.core());
     let disposition = exchange.disposition.get().copied().unwrap_or(Disposition::Cancelled("shutdown"));
     let mut details = exchange.outbox.inspect(|held| Details {
-        progress_coalesced: held.progress.coalesced,
+        progress_coalesced: held.progress.coalesced + exchange.shortcut.taken(),
         progress_refused: held.progress.refused,
         logs_dropped: held.logs.dropped,
         logs_redacted: held.logs.redacted,

@@ -18,6 +18,7 @@ use crate::caller::Item;
 use crate::error::{ConfigError, Error, Result};
 use crate::model::{ToolAnnotations, ToolInfo, ToolResult, to_object};
 use crate::redact::Redactor;
+use crate::relay::Pace;
 use crate::schema::{Checker, input_schema_for};
 use crate::trace::Disposition;
 use crate::wire::Params;
@@ -163,6 +164,7 @@ pub(super) struct Body {
     output: Option<Box<Checker>>,
     mirrors: Vec<Mirror>,
     rules: Rules,
+    pub pace: Pace,
 }
 
 impl Body {
@@ -197,7 +199,7 @@ impl Body {
         info.execution = rules
             .task
             .map(|task| to_object(json!({ "taskSupport": if task.required { "required" } else { "optional" } })));
-        Ok(Self { handler, mirrors: mirrors(&info.input_schema)?, input, output, rules })
+        Ok(Self { handler, mirrors: mirrors(&info.input_schema)?, input, output, rules, pace: Pace::default() })
     }
 
     /// What must hold before the handler runs or a task is made.

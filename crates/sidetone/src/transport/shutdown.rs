@@ -56,7 +56,6 @@ pub(crate) struct Plan {
 ///
 /// That is raised by `shutdown` if there is one, by SIGINT and SIGTERM if not, and when this future is dropped.
 pub(crate) async fn on_own_thread<F>(
-    mut runtime: tokio::runtime::Builder,
     shutdown: Option<BoxFuture<'_, ()>>,
     serve: impl FnOnce(Arc<Signal>) -> F + Send + 'static,
 ) -> io::Result<()>
@@ -66,7 +65,7 @@ where
     let (stop, (done, outcome)) = (Arc::new(Signal::default()), oneshot::channel());
     let (signal, uses_signals) = (stop.clone(), shutdown.is_none());
     let run = move || {
-        runtime.enable_all().build()?.block_on(async {
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             if uses_signals {
                 let (interrupted, signal) = (crate::os::signals::interrupted()?, signal.clone());
                 tokio::spawn(async move {

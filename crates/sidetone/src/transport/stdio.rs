@@ -1,10 +1,11 @@
 //! Serves the process's stdin and stdout.
 //!
-//! One thread blocks in reading. Whoever has output writes it at once if the pipe has room, which saves waking another
-//! thread for each answer; a second thread writes whatever would block, and keeps the timers.
+//! A relay blocks in reading. Whoever has output writes it at once if the pipe has room, which saves waking another
+//! thread for each answer; one more thread writes whatever would block, and keeps the timers.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, Thread};
@@ -18,6 +19,7 @@ use super::shutdown::{LAST_WRITES, NO_DRAIN, Plan, on_own_thread, unless_hung_up
 use crate::cancel::Signal;
 use crate::os::descriptors::{Redirect, wait_until_ready, write_now};
 use crate::outbox::Frame;
+use crate::relay;
 use crate::server::{Link, Peer, Server};
 use crate::util::{BoxFuture, after, lock};
 
@@ -58,7 +60,7 @@ impl<S> Server<S> {
         let link = Link::new(move |link| notified.on_ready(link));
         let (inbound, peer) = Inbound::open(&self.core, &link);
 
-        on_own_thread(tokio::runtime::Builder::new_current_thread(), shutdown, |stop| async move {
+        on_own_thread(shutdown, |stop| async move {
             let outcome = serve(input, inbound, &output, (&link, &peer), &stop).await;
             peer.close("shutdown");
             link.close();
@@ -71,16 +73,20 @@ impl<S> Server<S> {
 
 async fn serve(
     input: File,
-    inbound: Inbound,
+    mut inbound: Inbound,
     output: &Arc<Output>,
     (link, peer): (&Arc<Link>, &Arc<Peer>),
     stop: &Signal,
 ) -> io::Result<()> {
     let (writer, writer_link, writer_peer) = (output.clone(), link.clone(), peer.clone());
-    let written = spawn("sidetone-stdout", move || {
-        writer.keep_writing(&writer_link, &writer_peer).inspect_err(|_| writer_peer.close("disconnected"))
+    let (done, written) = oneshot::channel();
+    // No thread is joined, since each may block for ever on the peer.
+    thread::Builder::new().name("sidetone-stdout".into()).spawn(move || {
+        done.send(writer.keep_writing(&writer_link, &writer_peer).inspect_err(|_| writer_peer.close("disconnected")))
     })?;
-    let read = spawn("sidetone-stdin", move || keep_reading(input, inbound))?;
+    let mut buffer = vec![0; READ_BYTES];
+    let read =
+        relay::keep_reading("sidetone-stdin", &peer.runtime, move |_| read_once(&input, &mut buffer, &mut inbound))?;
 
     let (read, drain) = tokio::select! {
         read = read => (read.unwrap_or(Ok(())), peer.core.limits.stream_drain),
@@ -102,26 +108,13 @@ async fn serve(
     }
 }
 
-/// The thread is never joined, since it may block for ever on a peer.
-fn spawn(
-    name: &str,
-    work: impl FnOnce() -> io::Result<()> + Send + 'static,
-) -> io::Result<oneshot::Receiver<io::Result<()>>> {
-    let (done, outcome) = oneshot::channel();
-    thread::Builder::new().name(name.into()).spawn(move || done.send(work()))?;
-    Ok(outcome)
-}
-
-fn keep_reading(input: File, mut inbound: Inbound) -> io::Result<()> {
-    let mut buffer = vec![0; READ_BYTES];
-    loop {
-        while inbound.must_pause() {
-            thread::sleep(Duration::from_millis(5));
-        }
-        let count = patiently(&input, false, |mut input| input.read(&mut buffer))?;
-        if !inbound.feed(&buffer[..count]) {
-            return Ok(());
-        }
+fn read_once(input: &File, buffer: &mut [u8], inbound: &mut Inbound) -> ControlFlow<io::Result<()>> {
+    while inbound.must_pause() {
+        thread::sleep(Duration::from_millis(5));
+    }
+    match patiently(input, false, |mut input| input.read(buffer)) {
+        Ok(count) if inbound.feed(&buffer[..count]) => ControlFlow::Continue(()),
+        outcome => ControlFlow::Break(outcome.map(drop)),
     }
 }
 

@@ -110,7 +110,8 @@ async fn without_a_key_cursors_end_with_their_server() {
 /// Never change these: they stand for cursors that users hold. They were sealed to last for a thousand years.
 #[tokio::test]
 async fn tokens_of_format_1_still_open() {
-    const OF_A_LIST: &str = "AexguvucIq4H2ioMePhau03QNqYsgIu5tJGUg7kwdY0-vxLJdF333OXY9Ub0Ub9hZr5jbxVeNVFuPoouAyK2iZkTP8tPNqup";
+    const OF_A_LIST: &str =
+        "AexguvucIq4H2ioMePhau03QNqYsgIu5tJGUg7kwdY0-vxLJdF333OXY9Ub0Ub9hZr5jbxVeNVFuPoouAyK2iZkTP8tPNqup";
     const OF_A_TOOL: &str = "AWEmncG3BjCafpBNO1xMko6FUJIFkW-m4ny3BhW3olhEs_JiiMtXea8fJ2F_Md-Dj5M";
     let mut client = Connection::stream(&keyed(&[7]), MODERN).await;
     assert_eq!(page_at(&mut client, OF_A_LIST).await.column("resources", "name"), ["1"]);
