@@ -1,4 +1,21 @@
-//! A Model Context Protocol SDK in which a naive handler keeps every contract.
+//! A Model Context Protocol SDK in which a naive handler keeps every contract: progress is throttled, logs are opt-in
+//! and redacted, cancellation stops the work, and cursors are sealed, on stdio and HTTP and in both protocol eras.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/hello.rs")]
+//! ```
+//!
+//! Start at [`Server::builder`]. Everything that a handler can do besides return is a method of [`Context`], and every
+//! number is a field of [`Limits`]. The repository's `docs` folder is the manual.
+//!
+//! | feature | adds |
+//! | --- | --- |
+//! | none | serving stdio and byte streams |
+//! | `http` | Streamable HTTP and bearer tokens: the modules `http` and `auth` |
+//! | `jwt` | `auth::JwtVerifier` |
+//! | `sqlite`, `postgres` | those kinds of [`TaskStore`] |
+//! | `client` | the module `client`; `client-stdio` is the same without URLs |
+//! | `testing` | a client in memory: the module `testing` |
 
 #![warn(clippy::exhaustive_enums, clippy::exhaustive_structs, missing_debug_implementations)]
 

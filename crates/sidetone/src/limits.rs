@@ -43,7 +43,7 @@ limits! {
     caller_calls_per_second: Option<u32> = Some(1_000),
     /// Tool calls a second where there is no authenticated caller.
     anonymous_calls_per_second: Option<u32> = None,
-    /// Bytes held for a caller that is not reading, past which no request is admitted.
+    /// Bytes held for a caller that is not reading, past which no request is admitted and no handler starts.
     unread_bytes: usize = 64 * MIB,
     /// Unread refusals on a stream, past which reading pauses.
     refusal_bytes: usize = 256 * KIB,

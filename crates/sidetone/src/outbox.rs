@@ -9,11 +9,12 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use crate::model::level::Level;
 use crate::model::{ErrorCode, RpcError};
-use crate::util::{after, lock};
+use crate::util::{OnDrop, after, lock};
 use crate::wire::{RequestId, encode};
 
 pub(crate) struct Frame {
@@ -47,19 +48,38 @@ impl Kind {
 
 /// The bytes that wait for one caller to read them.
 #[derive(Default)]
-pub(crate) struct Unread(AtomicUsize);
+pub(crate) struct Unread {
+    bytes: AtomicUsize,
+    waiting: AtomicUsize,
+    shrunk: Notify,
+}
 
 impl Unread {
     pub fn bytes(&self) -> usize {
-        self.0.load(Ordering::Relaxed)
+        self.bytes.load(Ordering::SeqCst)
     }
 
     pub fn add(&self, bytes: usize) {
-        self.0.fetch_add(bytes, Ordering::Relaxed);
+        self.bytes.fetch_add(bytes, Ordering::SeqCst);
     }
 
     pub fn remove(&self, bytes: usize) {
-        self.0.fetch_sub(bytes, Ordering::Relaxed);
+        self.bytes.fetch_sub(bytes, Ordering::SeqCst);
+        if self.waiting.load(Ordering::SeqCst) > 0 {
+            self.shrunk.notify_one();
+        }
+    }
+
+    /// Waits until fewer bytes than this are unread. Those who wait go on one after the other.
+    pub async fn below(&self, limit: usize) {
+        self.waiting.fetch_add(1, Ordering::SeqCst);
+        let _next_ones_turn = OnDrop(|| {
+            self.waiting.fetch_sub(1, Ordering::SeqCst);
+            self.shrunk.notify_one();
+        });
+        while self.bytes() >= limit {
+            self.shrunk.notified().await;
+        }
     }
 }
 

@@ -29,7 +29,7 @@ use crate::wire::encode;
 pub(super) const PATH: &str = "/mcp";
 /// Bounds a request's headers, and what a connection buffers for a client that does not read.
 const BUFFER_BYTES: usize = 128 << 10;
-const MAX_READERS: usize = 16;
+const MAX_READERS: usize = 8;
 
 /// Listens on `HOST:PORT`. A port alone, as `8080` or `:8080`, means loopback.
 ///
@@ -64,9 +64,7 @@ pub(super) async fn serve(
     on_own_thread(shutdown, |stop| async move {
         let (served, mut connections) = (Arc::new(Signal::default()), JoinSet::new());
         let _readers_end = OnDrop(|| served.raise());
-        // Half of the cores are left to the handlers.
-        let count = (std::thread::available_parallelism().map_or(1, usize::from) / 2).clamp(1, MAX_READERS);
-        let count = std::env::var("READERS").map_or(count, |n| n.parse().unwrap());
+        let count = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_READERS);
         let readers = (0..count).map(|_| start_reader(&endpoint, served.clone())).collect::<io::Result<Vec<_>>>()?;
         accept(&endpoint, tokio::net::TcpListener::from_std(listener)?, &readers, &mut connections, &stop).await;
         endpoint.wind_down().await;

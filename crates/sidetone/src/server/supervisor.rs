@@ -1,4 +1,4 @@
-//! Runs one request's handler as a task, turns whatever happens into its one end, and leaves its record.
+//! Runs one request's handler, turns whatever happens into its one end, and leaves its record.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -9,9 +9,11 @@ use tracing::{Instrument, Span};
 
 use super::catalog::Entry;
 use super::exchange::Origin;
+use super::reply::Reply;
 use super::work::Work;
 use super::{Exchange, Link, Peer, Wire, middleware, reply, tool};
 use crate::cancel::{Supervised, supervise};
+use crate::error::Result;
 use crate::outbox::{Frame, Kind};
 use crate::relay;
 use crate::trace::{self, Details, Disposition, Record, Side, TraceContext};
@@ -24,12 +26,15 @@ pub(super) fn start(exchange: &Arc<Exchange>) {
     let tool = name.and_then(|name| exchange.core().catalog.tools.get(&name));
     let is_quick = tool.as_ref().is_some_and(|tool| tool.body.pace.is_quick());
     let corked = exchange.link.as_deref().inspect(|link| link.cork()).is_some();
-    let run = Run { work: Work::first(exchange), corked, tool };
+    let mut run = Run { work: Work::first(exchange), corked, tool };
     let serving: BoxFuture<'static, ()> = if trace::is_recorded() {
         let (span, began) = (span_for(exchange), Instant::now());
-        Box::pin(run.serve(Some((span.clone(), began))).instrument(span))
+        // The span closes before the work counts as stopped, so that a shutdown cannot lose it.
+        Box::pin(async move {
+            run.serve(Some((span.clone(), began))).instrument(span).await;
+        })
     } else {
-        Box::pin(run.serve(None))
+        Box::pin(async move { run.serve(None).await })
     };
     if is_quick { relay::run_soon(runtime, serving) } else { drop(runtime.spawn(serving)) }
 }
@@ -42,7 +47,7 @@ struct Run {
 }
 
 impl Run {
-    async fn serve(mut self, traced: Option<(Span, Instant)>) {
+    async fn serve(&mut self, traced: Option<(Span, Instant)>) {
         let (exchange, corked, began) = (self.work.exchange(), &mut self.corked, Instant::now());
         let grace = || exchange.extra(|extras| &extras.grace).copied().unwrap_or_default();
         let mut note_pace = |was_quick| self.tool.take().inspect(|tool| tool.body.pace.note(was_quick));
@@ -51,7 +56,7 @@ impl Run {
             note_pace(false);
             uncork(link, corked, || ());
         };
-        let outcome = supervise(middleware::run(exchange), &exchange.ended, grace, on_pending).await;
+        let outcome = supervise(in_its_turn(exchange), &exchange.ended, grace, on_pending).await;
         // An error may be a refusal of bad arguments, which says nothing of the handler.
         note_pace(
             matches!(outcome, Supervised::Returned(Ok(_))) && began.elapsed() < exchange.core().limits.quick_call,
@@ -77,6 +82,15 @@ impl Drop for Run {
             exchange.cancel("shutdown", None);
         }
     }
+}
+
+/// Requests that were admitted together must not all make their answers for a peer that reads none.
+async fn in_its_turn(exchange: &Arc<Exchange>) -> Result<Reply> {
+    let (unread, limit) = (&exchange.call.principal.account.unread, exchange.core().limits.unread_bytes);
+    if unread.bytes() >= limit && exchange.call.origin == Origin::Request {
+        Box::pin(unread.below(limit)).await;
+    }
+    middleware::run(exchange).await
 }
 
 fn uncork(link: Option<&Link>, corked: &mut bool, last_words: impl FnOnce()) {

@@ -68,6 +68,7 @@ pub(crate) fn request(id: &RequestId, method: &str, params: &impl Serialize) -> 
     Writer::request(id, method).value(params).end()
 }
 
+#[cfg(feature = "client-stdio")]
 pub(crate) fn result(id: &RequestId, result: &impl Serialize) -> Vec<u8> {
     Writer::response(id).value(result).end()
 }

@@ -130,6 +130,25 @@ async fn a_peer_that_does_not_read_is_refused_then_paused_and_loses_nothing() {
     assert!(refused > 50, "{refused} of {sent}");
 }
 
+#[tokio::test(start_paused = true)]
+async fn requests_that_came_together_wait_for_the_peer_to_read() {
+    let server = limited(|limits| limits.unread_bytes = 100_000);
+    let ((mut to_server, input), (output, from_server)) = (tokio::io::duplex(1 << 16), tokio::io::duplex(1_000));
+    for id in 0..200 {
+        let mut request = modern_request("tools/call", json!({ "name": "large" }));
+        request["id"] = id.into();
+        to_server.write_all(format!("{request}\n").as_bytes()).await.unwrap();
+    }
+    tokio::spawn(server.clone().serve_stream(input, output));
+    sleep(ms(1_000)).await;
+    assert!(server.stats().answered <= 22, "{:?}", server.stats());
+
+    let mut lines = BufReader::new(from_server).lines();
+    for _ in 0..200 {
+        assert!(lines.next_line().await.unwrap().unwrap().len() > 10_000);
+    }
+}
+
 #[test]
 fn a_limit_that_cannot_work_fails_at_build() {
     assert!(

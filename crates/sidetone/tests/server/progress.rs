@@ -166,3 +166,37 @@ async fn every_kind_of_handler_reports() {
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn what_nobody_asked_for_and_what_is_coalesced_allocates_nothing() {
+    let server = serving(async |cx: Context, _: ()| {
+        let report = |done: u32| {
+            cx.progress(Progress::new(done));
+            cx.progress(Progress::new(f64::from(done) + 0.5).message(format_args!("row {done}")));
+            cx.logger("db").log(sidetone::Level::Info, format_args!("row {done}"));
+        };
+        (1_000..1_010).for_each(report);
+        Ok(allocation_counter::measure(|| (1_010..2_000).for_each(report)).count_total.to_string())
+    });
+    let mut client = Connection::stream(&server, MODERN).await;
+    assert_eq!(client.request("tools/call", json!({ "name": "work" })).await.text(), "0");
+    assert_eq!(client.work().await.text(), "0");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_coalesced_update_keeps_its_own_total_and_message() {
+    let server = serving(async |cx: Context, _: ()| {
+        (1..=20).for_each(|done| cx.progress(Progress::new(done).total(50)));
+        cx.progress(Progress::new(21).total(60));
+        sleep(ms(150)).await;
+        (22..=30).for_each(|done| cx.progress(Progress::new(done)));
+        cx.progress(Progress::new(25).message("too low"));
+        cx.progress(Progress::new(f64::INFINITY));
+        Ok("ok")
+    });
+    let reply = Connection::stream(&server, MODERN).await.work().await;
+    let expected =
+        [json!({ "progressToken": 1, "progress": 21, "total": 60 }), json!({ "progressToken": 1, "progress": 30 })];
+    assert_eq!(reply.notices("notifications/progress")[8..], [&expected[0], &expected[1]]);
+    assert_eq!((server.stats().progress_coalesced, server.stats().progress_refused), (20, 2));
+}
