@@ -1,10 +1,13 @@
-//! A bare MCP client and private databases, for tests and benchmarks. It shares no code with the library, and panics
-//! where a test should fail.
+//! Bare MCP clients, private databases and watched processes, for tests and benchmarks. It shares no code with the
+//! library, and panics where a test should fail.
 
+pub mod blocking;
 mod client;
 mod database;
+mod figures;
 pub mod http;
 mod postgres;
+mod process;
 
 use std::io::Write;
 use std::net::{SocketAddr, TcpListener};
@@ -13,7 +16,9 @@ use std::time::Duration;
 
 pub use client::{BareClient, LEGACY, MODERN, accept, text_of};
 pub use database::Database;
+pub use figures::{median, percentile};
 pub use postgres::Postgres;
+pub use process::{Process, allow_open_files};
 
 /// How long anything is waited for. It is far more than a loaded machine needs.
 pub const PATIENCE: Duration = Duration::from_secs(60);

@@ -1,0 +1,80 @@
+//! What a process uses, from Linux's `/proc`.
+
+use std::fs;
+use std::process::{Child, Command};
+
+/// A child that is killed when this is dropped.
+pub struct Process(pub Child);
+
+impl Process {
+    /// Starts a command.
+    pub fn spawn(command: &mut Command) -> Self {
+        Self(command.spawn().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}")))
+    }
+
+    /// Its processor time so far, in ticks of 10 ms.
+    pub fn cpu_seconds(&self) -> f64 {
+        let stat = self.read("stat");
+        let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+        fields.skip(11).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / 100.0
+    }
+
+    /// The memory that it has in use.
+    pub fn resident_mib(&self) -> f64 {
+        self.status("VmRSS") as f64 / 1_024.0
+    }
+
+    /// The most memory that it has had in use.
+    pub fn peak_mib(&self) -> f64 {
+        self.status("VmHWM") as f64 / 1_024.0
+    }
+
+    /// How many threads it has.
+    pub fn threads(&self) -> usize {
+        self.status("Threads")
+    }
+
+    /// How many descriptors it has open.
+    pub fn descriptors(&self) -> usize {
+        self.list("fd").len()
+    }
+
+    /// How many children it has, those that have ended and were not reaped included.
+    pub fn children(&self) -> usize {
+        let of_thread = |thread: &fs::DirEntry| fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+        self.list("task").iter().map(|thread| of_thread(thread).split_whitespace().count()).sum()
+    }
+
+    fn status(&self, name: &str) -> usize {
+        let status = self.read("status");
+        let value = status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().nth(1)?.parse().ok());
+        value.expect("the process is running")
+    }
+
+    fn read(&self, file: &str) -> String {
+        fs::read_to_string(format!("/proc/{}/{file}", self.0.id())).expect("this needs Linux's /proc")
+    }
+
+    fn list(&self, directory: &str) -> Vec<fs::DirEntry> {
+        fs::read_dir(format!("/proc/{}/{directory}", self.0.id()))
+            .expect("this needs Linux's /proc")
+            .flatten()
+            .collect()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _already_ended = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+/// Raises the usual soft limit of 1,024 open files, for this process and those that it starts.
+pub fn allow_open_files() {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).expect("a soft limit can be raised");
+    }
+}
