@@ -1,12 +1,20 @@
 //! Runs what needs more than `cargo test`: other SDKs, the official suite, benchmarks and long runs.
 
+mod api;
+mod bench;
 mod conformance;
 mod interop;
+mod layers;
+mod packages;
 mod peers;
 mod scripts;
 mod tools;
 
+use std::process::Command;
+
 use clap::Parser;
+
+use crate::tools::{program, root, run};
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about)]
@@ -25,6 +33,32 @@ enum Task {
         /// Test only this side
         side: Option<conformance::Side>,
     },
+    /// Probe the fixture's contracts from outside
+    Contracts,
+    /// Check the listing of the public API
+    Api {
+        /// Rewrite it
+        #[arg(long)]
+        update: bool,
+    },
+    /// Check the library's imports against ARCHITECTURE.md
+    Layers,
+    /// Install and use the packages, outside the checkout
+    Packages,
+    /// Run the benchmarks
+    Bench {
+        /// Only this one
+        only: Option<bench::Benchmark>,
+        /// Its options; `-- --help` lists them
+        #[arg(last = true, requires = "only")]
+        options: Vec<String>,
+    },
+    /// Put servers through long and rough use
+    Soak {
+        /// `--short`, or one of churn, interruptions, crowd, saturation and limits
+        #[arg(allow_hyphen_values = true)]
+        options: Vec<String>,
+    },
 }
 
 fn main() -> anyhow::Result<()> {
@@ -33,5 +67,17 @@ fn main() -> anyhow::Result<()> {
         Task::Interop { part } => interop::run(part),
         Task::LintScripts => scripts::lint(),
         Task::Conformance { side } => conformance::run(side),
+        Task::Contracts => run(Command::new("python3")
+            .arg("-B")
+            .arg(root().join("contracts/probe.py"))
+            .arg("--")
+            .arg(program("fixture")?)),
+        Task::Api { update } => api::check(update),
+        Task::Layers => layers::check(),
+        Task::Packages => packages::check(),
+        Task::Bench { only, options } => bench::run_some(only, &options),
+        Task::Soak { options } => {
+            run(Command::new(program("soak")?).arg("trials").arg(program("fixture")?).args(options))
+        }
     }
 }

@@ -44,7 +44,9 @@ pub fn rmcp(name: &str) -> Result<PathBuf> {
     }
     let directory = target_dir().join("peers/rmcp");
     let build = ["build", "--release", "--locked", "--manifest-path", "bench/rmcp/Cargo.toml", "--bin", name];
-    run(cargo().args(build).arg("--target-dir").arg(&directory))?;
+    // The fixture is measured without the client's code in it.
+    let features = if name == "client" { "client" } else { "" };
+    run(cargo().args(build).args(["--features", features, "--target-dir"]).arg(&directory))?;
     Ok(directory.join("release").join(name))
 }
 

@@ -1,0 +1,61 @@
+//! Keeps a listing of each library's public API, so that a change to it shows in review.
+
+use std::fs;
+
+use anyhow::{Result, ensure};
+
+use crate::tools::{cargo, root, run, target_dir};
+
+const LIBRARIES: [&str; 2] = ["sidetone", "sidetone-otel"];
+/// A major version of any of these would be one of ours.
+const NAMEABLE: [&str; 13] = [
+    "sidetone",
+    "core",
+    "alloc",
+    "std",
+    "serde_core",
+    "serde_json",
+    "schemars",
+    "tokio",
+    "http",
+    "http_body",
+    "bytes",
+    "tower_service",
+    "futures_core",
+];
+/// `sidetone-otel` gives a layer to a subscriber of the user's own.
+const NAMEABLE_IN_OTEL: [&str; 3] = ["sidetone_otel", "tracing_core", "tracing_subscriber"];
+
+pub fn check(update: bool) -> Result<()> {
+    // rustdoc's JSON is unstable. Naming the crates turns it on for them alone.
+    let crates = LIBRARIES.map(|name| name.replace('-', "_"));
+    let mut document = cargo();
+    document.args(["doc", "--locked", "--workspace", "--all-features", "--lib", "--no-deps"]);
+    document.args(["--exclude", "fixtures", "--exclude", "testbed"]).env("RUSTC_BOOTSTRAP", crates.join(","));
+    run(document.env("RUSTDOCFLAGS", "-D warnings -Z unstable-options --output-format json"))?;
+
+    for (package, name) in LIBRARIES.iter().zip(&crates) {
+        let api = public_api::Builder::from_rustdoc_json(target_dir().join(format!("doc/{name}.json")));
+        let listing =
+            api.omit_blanket_impls(true).omit_auto_trait_impls(true).omit_auto_derived_impls(true).build()?.to_string();
+        let is_nameable =
+            |named: &&str| NAMEABLE.contains(named) || (name != "sidetone" && NAMEABLE_IN_OTEL.contains(named));
+        let foreign = crates_named_in(&listing).find(|named| !is_nameable(named));
+        ensure!(foreign.is_none(), "the API of {package} names {foreign:?}");
+
+        let path = root().join(format!("crates/{package}/public-api.txt"));
+        if update {
+            fs::write(&path, &listing)?;
+        }
+        ensure!(
+            fs::read_to_string(path)? == listing,
+            "the API of {package} has changed; run `cargo xtask api --update`"
+        );
+    }
+    Ok(())
+}
+
+fn crates_named_in(listing: &str) -> impl Iterator<Item = &str> {
+    let paths = listing.split(|c: char| !c.is_alphanumeric() && !"_:".contains(c));
+    paths.filter_map(|path| Some(path.split_once("::")?.0)).filter(|first| first.starts_with(char::is_lowercase))
+}
