@@ -84,7 +84,7 @@ limits! {
     completions_per_second: u32 = 50,
     /// Uses of one cursor in a row that raise an alert.
     cursor_loop_alert: u32 = 10,
-    /// First pages and task polls from one caller in ten seconds that raise an alert.
+    /// A caller's polls of one list or one task in ten seconds that raise an alert.
     polling_alert: u32 = 200,
 
     /// How long the client has to answer a question.

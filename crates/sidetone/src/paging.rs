@@ -1,6 +1,6 @@
 //! Pages by key, filtered before they are cut, and the cursors between them.
 
-use std::hash::{BuildHasher, RandomState};
+use std::hash::{BuildHasher, Hash, RandomState};
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -94,31 +94,34 @@ impl<K> Filler<K> {
     }
 }
 
+static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+
 /// Notices a caller that is stuck on one cursor, or that polls too much.
 #[derive(Default)]
 pub(crate) struct Habits {
     cursor: u64,
     repeats: u32,
     window: Option<Instant>,
-    polls: u32,
+    /// By the hash of what was polled. A caller that politely follows many tasks fills none of these.
+    polls: [u32; 32],
 }
 
 impl Habits {
     /// Whether this use makes a loop. That is said once for each run.
-    pub fn loops(&mut self, cursor: impl std::hash::Hash, limits: &Limits) -> bool {
-        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    pub fn loops(&mut self, cursor: impl Hash, limits: &Limits) -> bool {
         let cursor = HASHER.hash_one(cursor);
         self.repeats =
             if std::mem::replace(&mut self.cursor, cursor) == cursor { self.repeats.saturating_add(1) } else { 1 };
         self.repeats == limits.cursor_loop_alert
     }
 
-    /// Whether this poll is one too many. That is said once in ten seconds.
-    pub fn polls_too_much(&mut self, limits: &Limits) -> bool {
+    /// Whether this poll of a list or a task is one too many. That is said once in ten seconds.
+    pub fn polls_too_much(&mut self, polled: impl Hash, limits: &Limits) -> bool {
         if self.window.is_none_or(|opened| opened.elapsed() >= Duration::from_secs(10)) {
-            (self.window, self.polls) = (Some(Instant::now()), 0);
+            (self.window, self.polls) = (Some(Instant::now()), Default::default());
         }
-        self.polls = self.polls.saturating_add(1);
-        self.polls == limits.polling_alert
+        let polls = &mut self.polls[HASHER.hash_one(polled) as usize % self.polls.len()];
+        *polls = polls.saturating_add(1);
+        *polls == limits.polling_alert
     }
 }

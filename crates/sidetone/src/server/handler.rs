@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Context, Exchange};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::{Content, Object, PromptMessage, PromptResult, ReadResult, ResourceContents, ToolResult};
 use crate::schema::output_schema_for;
 use crate::util::BoxFuture;
@@ -73,7 +73,7 @@ pub(super) fn arguments_decoder<A: DeserializeOwned + JsonSchema>() -> impl Fn(V
         A::deserialize(&arguments).or_else(|_| serde_path_to_error::deserialize(&arguments)).map_err(|error| {
             let (path, cause) = (error.path().to_string(), error.inner().to_string());
             let place = if path == "." { String::new() } else { format!("in `{path:.200}`: ") };
-            crate::Error::tool(format!("Invalid arguments: {place}{cause:.500}"))
+            Error::tool(format!("Invalid arguments: {place}{cause:.500}"))
         })
     }
 }

@@ -116,8 +116,8 @@ impl Exchange {
     }
 
     pub(super) fn note_poll(&self) {
-        let core = self.core();
-        if lock(&self.call.principal.account.habits).polls_too_much(&core.limits) {
+        let (core, polled) = (self.core(), (self.call.method.as_str(), self.call.params.task_id()));
+        if lock(&self.call.principal.account.habits).polls_too_much(polled, &core.limits) {
             core.counters.polled_too_much(self.call.method.as_str());
         }
     }

@@ -102,6 +102,18 @@ async fn a_walk_that_is_stuck_or_polls_too_much_raises_one_alert() {
     assert_eq!((server.stats().cursor_loops, server.stats().excessive_polling), (1, 1));
 }
 
+#[tokio::test(start_paused = true)]
+async fn following_many_tasks_politely_raises_no_alert_and_hammering_one_does() {
+    let server = builder().tool(tool("work").task(), ok).build().unwrap();
+    let mut client = Connection::stream(&server, LEGACY).await;
+    for (tasks, polls, alerts) in [(40, 10, 0), (1, 200, 1)] {
+        for task in (0..tasks).flat_map(|task| std::iter::repeat_n(task, polls)) {
+            client.request("tasks/get", json!({ "taskId": task.to_string() })).await;
+        }
+        assert_eq!(server.stats().excessive_polling, alerts);
+    }
+}
+
 /// Between pages, each key of a step is added or removed, or else hidden or shown.
 type Steps = Vec<Vec<(u32, bool)>>;
 
