@@ -18,7 +18,7 @@ pub enum Benchmark {
     Client,
     /// Progress, logs, redaction and large results
     Utilities,
-    /// Pages of a list of 1,000,000
+    /// Pages of long lists
     Pages,
     /// Many subscribers, and one that is stalled
     Subscribers,
@@ -45,6 +45,7 @@ fn run_one(benchmark: Benchmark, options: &[String]) -> Result<()> {
         Benchmark::Footprint => return footprint::run(),
         Benchmark::Compare => vec![program("fixture")?, peers::rmcp("fixture-rmcp")?],
         Benchmark::Client => vec![program("fixture")?, peers::rmcp("client")?],
+        Benchmark::Pages => vec![program("sidetone")?],
         _ => Vec::new(),
     };
     let name = format!("{benchmark:?}").to_lowercase();
