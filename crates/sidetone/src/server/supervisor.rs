@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::outbox::{Frame, Kind};
 use crate::relay;
 use crate::trace::{self, Details, Disposition, Record, Side, TraceContext};
-use crate::util::BoxFuture;
+use crate::util::{BoxFuture, OnDrop};
 use crate::wire::{Method, RequestId, text};
 
 pub(super) fn start(exchange: &Arc<Exchange>) {
@@ -28,10 +28,14 @@ pub(super) fn start(exchange: &Arc<Exchange>) {
     let corked = exchange.link.as_deref().inspect(|link| link.cork()).is_some();
     let mut run = Run { work: Work::first(exchange), corked, tool };
     let serving: BoxFuture<'static, ()> = if trace::is_recorded() {
-        let (span, began) = (span_for(exchange), Instant::now());
-        // The span closes before the work counts as stopped, so that a shutdown cannot lose it.
+        let (span, activity) = (span_for(exchange), exchange.peer.activity.clone());
+        let traced = Some((span.clone(), Instant::now()));
+        // The work stops within the span, so a shutdown has to wait for the span too.
+        activity.requests.enter();
+        let span_is_open = OnDrop(move || activity.requests.leave());
         Box::pin(async move {
-            run.serve(Some((span.clone(), began))).instrument(span).await;
+            async move { run.serve(traced).await }.instrument(span).await;
+            drop(span_is_open);
         })
     } else {
         Box::pin(async move { run.serve(None).await })

@@ -107,8 +107,11 @@ async fn following_many_tasks_politely_raises_no_alert_and_hammering_one_does() 
     let server = builder().tool(tool("work").task(), ok).build().unwrap();
     let mut client = Connection::stream(&server, LEGACY).await;
     for (tasks, polls, alerts) in [(40, 10, 0), (1, 200, 1)] {
-        for task in (0..tasks).flat_map(|task| std::iter::repeat_n(task, polls)) {
-            client.request("tasks/get", json!({ "taskId": task.to_string() })).await;
+        for _ in 0..tasks {
+            let created = client.request("tools/call", json!({ "name": "work", "task": {} })).await;
+            for _ in 0..polls {
+                client.request("tasks/get", json!({ "taskId": created.result()["task"]["taskId"] })).await;
+            }
         }
         assert_eq!(server.stats().excessive_polling, alerts);
     }
