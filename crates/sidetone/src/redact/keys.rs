@@ -12,11 +12,12 @@ const QUALIFIERS: &[&[u8]] = &[
 
 pub(super) fn is_secret(key: &[u8], added: &[String]) -> bool {
     // Lower-case letters and digits only, so that `X-Api-Key`, `api_key` and `apiKey` are one spelling.
-    let (mut letters, mut length, mut last_word, mut previous) = ([0; MAX_KEY], 0, 0, b'_');
+    let (mut letters, mut length, mut previous) = ([0; MAX_KEY], 0, b'_');
+    let (mut last_word, mut starts_word) = (0, [false; MAX_KEY]);
     for &byte in &key[key.len().saturating_sub(MAX_KEY)..] {
         if byte.is_ascii_alphanumeric() || !byte.is_ascii() {
             if !previous.is_ascii_alphanumeric() || (byte.is_ascii_uppercase() && previous.is_ascii_lowercase()) {
-                last_word = length;
+                (last_word, starts_word[length]) = (length, true);
             }
             letters[length] = byte.to_ascii_lowercase();
             length += 1;
@@ -31,8 +32,11 @@ pub(super) fn is_secret(key: &[u8], added: &[String]) -> bool {
     if matches!(&name[last_word..], b"auth" | b"pass" | b"pw" | b"pin" | b"otp" | b"totp" | b"dsn") {
         return true;
     }
+    let names_credential = |name| names_credential(name, &starts_word);
     let name = &name[..length - name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count()];
-    names_credential(name) || QUALIFIERS.iter().filter_map(|word| strip(name, word)).any(names_credential)
+    names_key_in_environment(key)
+        || names_credential(name)
+        || QUALIFIERS.iter().filter_map(|word| strip(name, word)).any(names_credential)
 }
 
 #[inline]
@@ -40,14 +44,24 @@ fn strip<'a>(name: &'a [u8], suffix: &[u8]) -> Option<&'a [u8]> {
     if name.last() == suffix.last() { name.strip_suffix(suffix) } else { None }
 }
 
-fn names_credential(name: &[u8]) -> bool {
+/// `STRIPE_KEY` is a credential, where `stripe_key` or `cache_key` could be any name.
+fn names_key_in_environment(key: &[u8]) -> bool {
+    const PLAIN: [&[u8]; 8] =
+        [b"PUBLIC", b"PRIMARY", b"FOREIGN", b"CACHE", b"SORT", b"PARTITION", b"IDEMPOTENCY", b"OBJECT"];
+    strip(key, b"_KEY").is_some_and(|kind| !PLAIN.iter().any(|word| kind.ends_with(word)))
+}
+
+fn names_credential(name: &[u8], starts_word: &[bool]) -> bool {
     let ends_with_any = |name: &[u8], words: &[&[u8]]| words.iter().any(|word| strip(name, word).is_some());
     let singular = strip(name, b"s").unwrap_or(name);
     if let Some(kind) = strip(singular, b"token") {
         // `tokens` are mostly a model's, and are counted.
         return match singular.len() < name.len() {
             true => ends_with_any(kind, &[b"access", b"refresh", b"api", b"auth", b"bearer", b"session"]),
-            false => !ends_with_any(kind, &[b"max", b"num", b"per", b"eos", b"bos", b"stop", b"unexpected"]),
+            // As whole words only, since a `developer_token` is a credential.
+            false => !["max", "num", "per", "eos", "bos", "stop", "unexpected"]
+                .iter()
+                .any(|word| strip(kind, word.as_bytes()).is_some_and(|lead| starts_word[lead.len()])),
         };
     }
     if let Some(kind) = strip(singular, b"key") {

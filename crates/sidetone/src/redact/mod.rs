@@ -6,6 +6,7 @@ mod tokens;
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
@@ -14,6 +15,8 @@ use crate::error::ConfigError;
 use crate::model::Object;
 
 pub(crate) const MASK: &str = "[redacted]";
+/// Masking a shorter value inside other words would only spell it out.
+const SHORT_VALUE: usize = 4;
 
 /// Finds and masks credentials: values under credential-like keys, and credentials inside text.
 ///
@@ -52,7 +55,7 @@ impl Redactor {
         Ok(self)
     }
 
-    /// Also masks this exact text.
+    /// Also masks this exact text. Under four bytes, it is masked only as a whole word.
     #[must_use]
     pub fn value(mut self, secret: impl Into<String>) -> Self {
         self.values.extend(Some(secret.into()).filter(|secret| !secret.is_empty()));
@@ -61,12 +64,21 @@ impl Redactor {
 
     /// The text, with its credentials masked.
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        // Colour codes can part a secret from its key. They are kept unless they hid one.
+        let clean = self.plain_text(text);
+        match without_escapes(&clean) {
+            Cow::Owned(plain) if let Cow::Owned(cleaner) = self.plain_text(&plain) => cleaner.into(),
+            _ => clean,
+        }
+    }
+
+    fn plain_text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut found = Vec::new();
         pairs::find(text, &self.keys, &mut found);
         tokens::find(text, &self.keys, &mut found);
         found.extend(self.patterns.iter().flat_map(|pattern| pattern.find_iter(text)).map(|hit| hit.range()));
-        found
-            .extend(self.values.iter().flat_map(|value| text.match_indices(value)).map(|(at, hit)| at..at + hit.len()));
+        let values = self.values.iter().flat_map(|value| text.match_indices(value)).map(|(at, hit)| at..at + hit.len());
+        found.extend(values.filter(|hit| hit.len() >= SHORT_VALUE || stands_alone(text, hit)));
         mask(text, found)
     }
 
@@ -123,7 +135,7 @@ impl Redactor {
     /// One line that is safe to show: no control characters, no credentials, and at most `max_chars`.
     pub(crate) fn line(&self, text: &str, max_chars: usize) -> String {
         // Redacted on both sides of the cleaning, which can both join a secret and part it from its key.
-        let visible: String = self.text(text).chars().filter_map(displayable).collect();
+        let visible: String = without_escapes(&self.text(text)).chars().filter_map(displayable).collect();
         let clean = if visible == text { Cow::Borrowed(text) } else { self.text(&visible) };
         match clean.char_indices().nth(max_chars) {
             Some(_) => clean.chars().take(max_chars.saturating_sub(1)).chain(['…']).collect(),
@@ -136,6 +148,16 @@ impl std::fmt::Debug for Redactor {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Redactor").field("keys", &self.keys).finish_non_exhaustive()
     }
+}
+
+fn stands_alone(text: &str, word: &Range<usize>) -> bool {
+    !text[..word.start].ends_with(char::is_alphanumeric) && !text[word.end..].starts_with(char::is_alphanumeric)
+}
+
+/// Without a terminal's control sequences, such as colours.
+fn without_escapes(text: &str) -> Cow<'_, str> {
+    static SEQUENCE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-?]*[@-~]").expect("it is valid"));
+    if text.contains('\x1b') { SEQUENCE.replace_all(text, "") } else { text.into() }
 }
 
 fn displayable(c: char) -> Option<char> {
@@ -161,6 +183,8 @@ fn mask(text: &str, mut found: Vec<Range<usize>>) -> Cow<'_, str> {
     if found.is_empty() {
         return Cow::Borrowed(text);
     }
+    // A hit inside an earlier mask merges with it.
+    found.extend(text.match_indices(MASK).map(|(at, _)| at..at + MASK.len()));
     // A stable sort merges the rules' ordered runs in linear time.
     found.sort_by_key(|range| range.start);
     let (mut clean, mut copied) = (String::with_capacity(text.len()), 0);

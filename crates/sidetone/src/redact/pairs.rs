@@ -56,13 +56,29 @@ fn named_value(text: &[u8], separator: usize, added_keys: &[String]) -> Option<R
     let is = |name: &str| key.eq_ignore_ascii_case(name.as_bytes());
     let in_query =
         matches!(lead.last(), Some(b'?' | b'&')) && (is("key") || is("sig") || is("signature") || is("code"));
-    // `API key: ...` is two words.
-    if !in_query && !is_secret(if is("key") { before } else { key }, added_keys) {
+    // The word before these decides: `API key`, `name: DB_PASSWORD, value`.
+    if !in_query && !is_secret(if is("key") || is("value") { before } else { key }, added_keys) {
         return None;
     }
     let start = run_end(text, separator + 1, |byte| b" \t=>".contains(&byte));
+    let is_directory = matches!(key, b"PWD" | b"OLDPWD") && text.get(start) == Some(&b'/');
+    let is_cause = before.ends_with(b"nexpected token") || starts_cause(&text[start..]);
+    if is_directory || (is_cause && text[separator..].starts_with(b": ")) {
+        return None;
+    }
     let ends_with = |name: &str| key[key.len().saturating_sub(name.len())..].eq_ignore_ascii_case(name.as_bytes());
     value_at(text, start, text[separator] == b':' && (ends_with("authorization") || ends_with("cookie")))
+}
+
+/// As in `cannot refresh the token: connection refused`.
+fn starts_cause(text: &[u8]) -> bool {
+    #[rustfmt::skip]
+    const FIRST_WORDS: [&str; 16] = [
+        "no", "not", "cannot", "could", "unable", "failed", "error", "invalid", "expired", "missing", "required", "unknown",
+        "unexpected", "connection", "permission", "timed",
+    ];
+    let word = text[..text.len().min(MAX_KEY)].split(|byte| *byte <= b' ').next().unwrap_or_default();
+    FIRST_WORDS.iter().any(|first| word.eq_ignore_ascii_case(first.as_bytes()))
 }
 
 /// The value that starts at `start`. A header's value runs to the end of its line.
@@ -72,7 +88,9 @@ pub(super) fn value_at(text: &[u8], start: usize, is_header: bool) -> Option<Ran
         _ if rest.starts_with(MASK.as_bytes()) => return None,
         [b'\\', b'"', inner @ ..] => (2, memchr::memmem::find(inner, b"\\\"").unwrap_or(inner.len())),
         [quote @ (b'"' | b'\'' | b'`'), inner @ ..] => (1, quoted_length(inner, *quote)),
-        [b'{' | b'[' | b'(', ..] | [b'S', b'o', b'm', b'e', b'(', ..] => (0, bracketed_length(rest)),
+        [b'b' | b'u', quote @ (b'"' | b'\''), inner @ ..] => (2, quoted_length(inner, *quote)),
+        [b'|', b'\r' | b'\n', ..] | [b'|', b'-' | b'+', b'\r' | b'\n', ..] => (0, block_length(rest)),
+        _ if opens_brackets(rest) => (0, bracketed_length(rest)),
         _ if is_header => (0, run_end(rest, 0, |byte| !b"\r\n".contains(&byte))),
         _ => {
             let length = (0..rest.len()).find(|at| ends_bare_value(&rest[*at..])).unwrap_or(rest.len());
@@ -91,6 +109,27 @@ fn quoted_length(inner: &[u8], quote: u8) -> usize {
         !is_escaped && *byte == quote
     };
     inner.iter().position(closes).unwrap_or(inner.len())
+}
+
+/// A YAML block, which lasts while its lines are indented as far as its first.
+fn block_length(value: &[u8]) -> usize {
+    let mut lines = value.split_inclusive(|byte| *byte == b'\n').peekable();
+    let (marker, indent) = (lines.next().map_or(0, <[u8]>::len), |line: &[u8]| run_end(line, 0, |byte| byte == b' '));
+    let least = lines.peek().map_or(0, |first| indent(first)).max(1);
+    let length = marker + lines.take_while(|line| indent(line) >= least).map(<[u8]>::len).sum::<usize>();
+    value[..length].trim_ascii_end().len()
+}
+
+/// Perhaps after a type's name, as `{:?}` prints `Some("..")`, `Key { .. }` and `Array [..]`.
+fn opens_brackets(value: &[u8]) -> bool {
+    let name = run_end(value, 0, |byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    match value[name..] {
+        [b'(' | b'{' | b'[', ..] => true,
+        [b' ', b'{' | b'[', next, ..] => {
+            value[0].is_ascii_uppercase() && (next == b' ' || matches!(&value[..name], b"Object" | b"Array"))
+        }
+        _ => false,
+    }
 }
 
 fn bracketed_length(value: &[u8]) -> usize {

@@ -22,7 +22,14 @@ enum Shape {
     /// A scheme whose name is also an ordinary word.
     Scheme,
     PrivateKey,
-    Flag,
+    /// A quoted name, or a flag, that its value follows: `--token ..`, `"--token", ".."`, `('token', '..')`.
+    Name,
+    /// `curl -u name:password`.
+    Login,
+    /// SQL's `PASSWORD '..'`.
+    Literal,
+    /// `<password>..</password>`.
+    ClosingTag,
 }
 
 #[rustfmt::skip]
@@ -37,7 +44,10 @@ const SHAPES: &[(Shape, &[&str])] = &[
     (Shape::Scheme, &["Token ", "ApiKey ", "DPoP ", "Negotiate ", "NTLM "]),
     // Without its dashes, which would be taken for a flag's.
     (Shape::PrivateKey, &["BEGIN "]),
-    (Shape::Flag, &[" --"]),
+    (Shape::Login, &[" -u ", " --user "]),
+    (Shape::Name, &[" --", "\"--", "'--", "(\"", "('"]),
+    (Shape::Literal, &["PASSWORD '", "password '", "IDENTIFIED BY '", "identified by '"]),
+    (Shape::ClosingTag, &["</"]),
 ];
 
 static STARTS: LazyLock<(AhoCorasick, Vec<Shape>)> = LazyLock::new(|| {
@@ -55,12 +65,12 @@ pub(super) fn find(text: &str, added_keys: &[String], found: &mut Vec<Range<usiz
     for hit in searcher.find_iter(text) {
         let (shape, start) = (shapes[hit.pattern()], hit.start());
         let inside_word = start > 0 && text[start - 1].is_ascii_alphanumeric() && !text[..start].ends_with(b"\\n");
-        if start < scanned || (inside_word && !matches!(shape, Shape::Flag)) {
+        if start < scanned || (inside_word && text[start].is_ascii_alphanumeric()) {
             continue;
         }
         let tail_start = run_end(text, hit.end(), |byte| byte == b' ' && text[hit.end() - 1] == b' ');
         let tail_end = run_end(text, tail_start, |byte| byte.is_ascii_alphanumeric() || b"-_.~+/".contains(&byte));
-        let tail_end = run_end(text, tail_end, |byte| byte == b'=' && !matches!(shape, Shape::Flag));
+        let tail_end = run_end(text, tail_end, |byte| byte == b'=' && !matches!(shape, Shape::Name));
         let tail = &text[tail_start..tail_end];
         let tail = tail.strip_suffix(b".").unwrap_or(tail);
         let (whole, only_tail) = (start..tail_start + tail.len(), tail_start..tail_start + tail.len());
@@ -78,18 +88,34 @@ pub(super) fn find(text: &str, added_keys: &[String], found: &mut Vec<Range<usiz
                 .then_some(only_tail),
             Shape::Scheme => (tail.len() >= 16 && !is_prose(tail)).then_some(only_tail),
             Shape::PrivateKey => private_key(text, start),
-            Shape::Flag
-                if matches!(text[tail_end..], [b' ', next, ..] if next != b'-') && is_secret(tail, added_keys) =>
-            {
+            Shape::Name => next_argument(text, tail_end, text[hit.end() - 1] == b'-')
+                .filter(|_| is_secret(tail, added_keys))
+                .and_then(|at| value_at(text, at, false)),
+            Shape::Login if text.get(tail_end) == Some(&b':') && !tail.iter().all(u8::is_ascii_digit) => {
                 value_at(text, tail_end + 1, false)
             }
-            Shape::Flag => None,
+            Shape::Literal => value_at(text, hit.end() - 1, false),
+            Shape::ClosingTag if text.get(tail_end) == Some(&b'>') && is_secret(tail, added_keys) => {
+                memchr::memrchr(b'>', &text[..start]).map(|opened| opened + 1..start)
+            }
+            Shape::Login | Shape::ClosingTag => None,
         };
         // A tail after a space cannot hold another such start, so only the other tails need to be skipped.
         let tail_may_repeat = matches!(shape, Shape::Prefixed(_) | Shape::AwsKeyId | Shape::Jwt);
         scanned = secret.as_ref().map_or(if tail_may_repeat { tail_end } else { 0 }, |secret| secret.end);
         found.extend(secret);
     }
+}
+
+/// Where the value after a name starts, unless what follows is another flag or no argument at all.
+fn next_argument(text: &[u8], name_end: usize, is_flag: bool) -> Option<usize> {
+    let gap = match text[name_end..] {
+        [b' ', next, ..] if next != b'-' && is_flag => 1,
+        [b'"' | b'\'', b',', b' ', b'"' | b'\'', next, ..] if next != b'-' => 3,
+        [b'"' | b'\'', b',' | b' ', b'"' | b'\'', next, ..] if next != b'-' => 2,
+        _ => return None,
+    };
+    Some(name_end + gap)
 }
 
 /// Words joined by punctuation, as in `npm_config_registry_timeout`.

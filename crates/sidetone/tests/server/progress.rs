@@ -95,7 +95,7 @@ async fn a_message_is_one_short_line_without_secrets() {
     });
     let reply = Connection::stream(&server, MODERN).await.work().await;
     let updates = reply.notices("notifications/progress");
-    assert_eq!(updates[0]["message"], "a[2Jb c password=[redacted]");
+    assert_eq!(updates[0]["message"], "ab c password=[redacted]");
     assert_eq!(updates[1]["message"], "é".repeat(999) + "…");
 }
 

@@ -24,6 +24,20 @@ fn credentials_in_text_are_masked_and_their_surroundings_kept() {
         (r#"{"x-api-key":"a\"b","n":1}"#, r#"{"x-api-key":"[redacted]","n":1}"#),
         (r#"{\"token\":\"abc\"}"#, r#"{\"token\":\"[redacted]\"}"#),
         (r#"Config { password: Some("a b") }"#, "Config { password: [redacted] }"),
+        (r#"Object {"password": String("a b")}"#, r#"Object {"password": [redacted]}"#),
+        (r#"api_key: ApiKey { inner: "abc" }, n: 1"#, "api_key: [redacted], n: 1"),
+        ("{'token': b'a c'}", "{'token': b'[redacted]'}"),
+        ("\u{1b}[3mpassword\u{1b}[0m\u{1b}[2m=\u{1b}[0mabc n=1", "password=[redacted] n=1"),
+        (r#""mysql" "--password" "a c" "db""#, r#""mysql" "--password" "[redacted]" "db""#),
+        ("['--token', 'abc', '-v']", "['--token', '[redacted]', '-v']"),
+        ("[('X-Api-Key', 'abc')]", "[('X-Api-Key', '[redacted]')]"),
+        (r#"{"name":"DB_PASSWORD","value":"abc"}"#, r#"{"name":"DB_PASSWORD","value":"[redacted]"}"#),
+        ("<user>a</user><password>a c</password>", "<user>a</user><password>[redacted]</password>"),
+        ("ALTER USER a WITH PASSWORD 'a c';", "ALTER USER a WITH PASSWORD '[redacted]';"),
+        ("db:\n  secret: |\n    abc\n    def\n  port: 1", "db:\n  secret: [redacted]\n  port: 1"),
+        ("curl -u admin:abc https://x", "curl -u admin:[redacted] https://x"),
+        ("STRIPE_KEY=abc DEVELOPER_TOKEN=def", "STRIPE_KEY=[redacted] DEVELOPER_TOKEN=[redacted]"),
+        ("mode=max token=abc", "mode=max token=[redacted]"),
         ("API key: abc", "API key: [redacted]"),
         ("Server=x;Pwd=abc;Database=y", "Server=x;Pwd=[redacted];Database=y"),
         ("mysql --password abc --host x", "mysql --password [redacted] --host x"),
@@ -50,6 +64,10 @@ fn ordinary_text_is_left_alone() {
         "if password == other { secret::reveal() }",
         "bypass=1 author: Ada has_password: true",
         "-----BEGIN CERTIFICATE-----",
+        "cannot refresh the token: connection refused; cannot read the secret: No such file",
+        "Unexpected token: } PWD=/home/ada CACHE_KEY=7 cost_per_token=2",
+        "docker run -u 1000:1000 --user ada \u{1b}[31mred\u{1b}[0m",
+        r#"println!("password is next"); get("token"); <b>the password</b>"#,
     ] {
         assert_eq!(Redactor::new().text(text), text);
     }
@@ -70,6 +88,12 @@ fn values_under_credential_keys_are_masked_at_any_depth() {
         assert!(Redactor::new().json(&mut value));
         assert_eq!(value, shape("[redacted]".into()));
     }
+}
+
+#[test]
+fn a_short_value_is_masked_as_a_word_and_a_mask_is_never_masked_again() {
+    let redactor = Redactor::new().value("e").value("acted");
+    assert_eq!(redactor.text("see e, [redacted]"), "see [redacted], [redacted]");
 }
 
 #[test]
