@@ -4,6 +4,7 @@ mod form;
 mod plain;
 mod portable;
 mod repair;
+mod union;
 
 use std::sync::OnceLock;
 
@@ -11,6 +12,7 @@ use serde_json::Value;
 
 pub(crate) use form::form_for;
 pub(crate) use portable::{input_schema_for, output_schema_for};
+pub(crate) use union::merged;
 
 use plain::Plain;
 
@@ -23,9 +25,14 @@ pub(crate) struct Checker {
 }
 
 impl Checker {
+    /// For a schema whose faults can wait until a value needs it.
+    pub fn lazy(schema: Value) -> Self {
+        Self { plain: Plain::compile(&schema), schema, full: OnceLock::new() }
+    }
+
     /// For a schema that was generated from a type.
     pub fn generated(schema: Value) -> Result<Self, String> {
-        let checker = Self { plain: Plain::compile(&schema), schema, full: OnceLock::new() };
+        let checker = Self::lazy(schema);
         if checker.plain.is_none() {
             checker.full()?;
         }
@@ -58,6 +65,12 @@ impl Checker {
             return Ok(());
         }
         let Err(fault) = self.full()?.validate(value) else { return Ok(()) };
+        let mut texts: Vec<_> = union::closest(&fault).into_iter().map(|fault| self.describe(fault)).collect();
+        texts.dedup();
+        Err(format!("{:.1000}", texts.join("; or ")))
+    }
+
+    fn describe(&self, fault: &jsonschema::ValidationError<'_>) -> String {
         let path = fault.instance_path().as_str().trim_start_matches('/').replace('/', ".");
         let subject = if path.is_empty() { "the value".into() } else { format!("`{path:.200}`") };
         let choices = self.choices_at(&path);
@@ -66,7 +79,7 @@ impl Checker {
             false => format!("{subject} must be one of: {}", choices.join(", ")),
         };
         let place = if path.is_empty() || text.contains(&subject) { String::new() } else { format!("in {subject}: ") };
-        Err(format!("{place}{text:.1000}"))
+        format!("{place}{text}")
     }
 
     /// The strings that the field at a dotted path is limited to, if it is.

@@ -8,6 +8,7 @@ pub(super) enum Plain {
     String { choices: Option<Vec<Value>> },
     Number { whole: bool, minimum: f64, maximum: f64 },
     Array(Box<Plain>),
+    Nullable(Box<Plain>),
     Object { fields: Vec<Field>, closed: bool },
 }
 
@@ -27,6 +28,14 @@ impl Plain {
     /// `None` where the schema has a keyword that this does not understand.
     pub fn compile(schema: &Value) -> Option<Self> {
         let keywords = schema.as_object()?;
+        if let Some([kind, null]) = schema["type"].as_array().map(Vec::as_slice)
+            && null == "null"
+            && schema["enum"].as_array().is_none_or(|values| values.contains(&Value::Null))
+        {
+            let mut inner = schema.clone();
+            inner["type"] = kind.clone();
+            return Some(Self::Nullable(Box::new(Self::compile(&inner)?)));
+        }
         let only = |known: &[&str]| {
             let understood = |key: &str| key == "type" || known.contains(&key) || ANNOTATIONS.contains(&key);
             keywords.keys().all(|key| understood(key))
@@ -66,6 +75,7 @@ impl Plain {
     pub fn accepts(&self, value: &Value) -> bool {
         match (self, value) {
             (Self::Any, _) | (Self::Boolean, Value::Bool(_)) => true,
+            (Self::Nullable(shape), _) => value.is_null() || shape.accepts(value),
             (Self::String { choices }, Value::String(_)) => {
                 choices.as_ref().is_none_or(|choices| choices.contains(value))
             }

@@ -19,7 +19,7 @@ use crate::error::{ConfigError, Error, Result};
 use crate::model::{ToolAnnotations, ToolInfo, ToolResult, to_object};
 use crate::redact::Redactor;
 use crate::relay::Pace;
-use crate::schema::{Checker, input_schema_for};
+use crate::schema::{Checker, input_schema_for, merged};
 use crate::trace::Disposition;
 use crate::wire::Params;
 use crate::wire::headers::{Mirror, mirrors};
@@ -160,7 +160,7 @@ impl From<ToolInfo> for Tool {
 pub(super) struct Body {
     handler: Erased<Value, ToolResult>,
     input: Checker,
-    /// Only a schema that the author wrote can disagree with the result.
+    /// Even a generated schema can disagree with the result, since NaN is written as `null`.
     output: Option<Box<Checker>>,
     mirrors: Vec<Mirror>,
     rules: Rules,
@@ -180,11 +180,12 @@ impl Body {
         {
             return Err("a name is 1 to 128 letters, digits, `_`, `-`, `.` or `/`".into());
         }
-        let input = match info.input_schema.take() {
-            Value::Null => Checker::generated(input_schema()),
-            written => Checker::written(written),
+        let input = match &info.input_schema {
+            Value::Null => {
+                Checker::generated(input_schema()).inspect(|input| info.input_schema = merged(input.schema()))
+            }
+            written => Checker::written(written.clone()),
         }?;
-        info.input_schema = input.schema().clone();
         if info.input_schema["type"] != "object" {
             return Err("its arguments must be an object: take a struct, or `()` for none".into());
         }
@@ -194,8 +195,9 @@ impl Body {
         {
             return Err(format!("it has no argument `{name}` to keep private"));
         }
-        let output = info.output_schema.clone().map(Checker::written).transpose()?.map(Box::new);
-        info.output_schema = info.output_schema.take().or_else(output_schema);
+        let written = info.output_schema.take().map(Checker::written).transpose()?;
+        let output = written.or_else(|| output_schema().map(Checker::lazy)).map(Box::new);
+        info.output_schema = output.as_ref().map(|output| output.schema().clone());
         info.execution = rules
             .task
             .map(|task| to_object(json!({ "taskSupport": if task.required { "required" } else { "optional" } })));

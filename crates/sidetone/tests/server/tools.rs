@@ -93,6 +93,45 @@ async fn bad_arguments_are_a_tool_error_that_names_the_field_and_not_the_value()
     }
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "kind")]
+#[expect(dead_code, reason = "only its schema is of interest")]
+enum Shape {
+    Circle { radius: u8, label: String },
+    Square { side: u8, label: String },
+}
+
+#[tokio::test]
+async fn an_enum_as_the_arguments_is_listed_as_one_object_and_checked_by_its_variant() {
+    let server = builder().tool(tool("work"), async |_: Context, _: Shape| Ok("ok")).build().unwrap();
+    let byte = json!({ "type": "integer", "minimum": 0, "maximum": 255 });
+    let mut listed = first_listing(&server).await["inputSchema"].take();
+    listed["required"].as_array_mut().unwrap().sort_by_key(Value::to_string);
+    let kind = json!({ "type": "string", "enum": ["Circle", "Square"] });
+    let properties = json!({ "kind": kind, "label": { "type": "string" }, "radius": byte, "side": byte });
+    assert_eq!(listed, json!({ "type": "object", "properties": properties, "required": ["kind", "label"] }));
+
+    let mut client = Connection::stream(&server, MODERN).await;
+    assert_eq!(client.call("work", json!({ "kind": "Square", "side": "2", "label": "" })).await.text(), "ok");
+    for (arguments, expected) in [
+        (json!({ "kind": "Square", "radius": 1, "label": "" }), r#""side" is a required property"#),
+        (json!({ "kind": "Circle", "radius": -1, "label": "" }), "`radius` is less than the minimum of 0"),
+        (json!({ "kind": "Star" }), r#"in `kind`: "Circle" was expected; or in `kind`: "Square" was expected"#),
+    ] {
+        assert_eq!(client.call("work", arguments).await.tool_error(), format!("Invalid arguments: {expected}"));
+    }
+}
+
+#[tokio::test]
+async fn a_result_that_breaks_its_generated_schema_is_a_failure() {
+    #[derive(Serialize, JsonSchema)]
+    struct Mean {
+        mean: f64,
+    }
+    let server = serving(async |_: Context, _: ()| Ok(Json(Mean { mean: f64::NAN })));
+    assert!(Connection::stream(&server, MODERN).await.work().await.tool_error().contains("reference"));
+}
+
 #[tokio::test]
 async fn recursive_types_and_maps_are_arguments_too() {
     #[derive(Deserialize, JsonSchema)]
