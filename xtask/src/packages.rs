@@ -51,6 +51,17 @@ fn readme_server(outside: &Path) -> Result<()> {
     let called =
         Command::new(outside.join("bin/sidetone")).args(["call", "echo", "text=marco", "--"]).arg(server).output()?;
     ensure!(called.stdout == b"marco\n", "the README's server gave {called:?}");
+
+    let not_send = "let _held = std::rc::Rc::new(1); async {}.await; Ok(args.text)";
+    for (right, wrong, advice) in [
+        ("cx: Context, ", "", "write `async fn name(cx: Context<()>"),
+        ("sidetone::Result<String>", "anyhow::Result<String>", "write `async fn name(cx: Context<()>"),
+        ("Ok(args.text)", not_send, "used across an await"),
+    ] {
+        fs::write(project.join("src/main.rs"), block.replace("    cx.", "    // cx.").replace(right, wrong))?;
+        let message = String::from_utf8(cargo_in(&project).arg("build").output()?.stderr)?;
+        ensure!(message.contains(advice), "a wrong handler gets no advice:\n{message}");
+    }
     Ok(())
 }
 

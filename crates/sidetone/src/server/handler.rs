@@ -18,28 +18,37 @@ use crate::util::BoxFuture;
     message = "this is not a handler for a server whose state is `{S}`",
     label = "write `async fn name(cx: Context<{S}>, args: YourArgs) -> sidetone::Result<YourOutput>`",
     note = "a handler takes exactly two parameters; for no arguments, write `_: ()`",
+    note = "it returns `sidetone::Result`, not `anyhow::Result`; `?` converts any error",
     note = "call `.state(..)` on the builder before adding a handler that takes that state",
-    note = "its future must be `Send`: hold no `Rc` or `MutexGuard` across an `.await`"
+    note = "an `async` closure cannot use what it captures: put that in the state, or clone it into an `async move` block"
 )]
-pub trait Handler<S, A, R>: sealed::Call<S, A, R> + Send + Sync + 'static {}
+pub trait Handler<S, A, R>: sealed::Call<S, A, R, Input = A, Future: Send> + Send + Sync + 'static {}
+
+// `Send` is asked for apart from the shape, so that the compiler points at the value that is held across an `.await`.
+impl<F, S, A, R> Handler<S, A, R> for F where F: sealed::Call<S, A, R, Input = A, Future: Send> + Send + Sync + 'static {}
 
 #[diagnostic::do_not_recommend]
-impl<F, Fut, S, A, R> Handler<S, A, R> for F
-where
-    F: Fn(Context<S>, A) -> Fut + Send + Sync + 'static,
-    Fut: Future<Output = Result<R>> + Send + 'static,
-{
-}
-
 impl<F, Fut, S, A, R> sealed::Call<S, A, R> for F
 where
     F: Fn(Context<S>, A) -> Fut,
-    Fut: Future<Output = Result<R>> + Send + 'static,
+    Fut: Future<Output = Result<R>> + 'static,
 {
+    type Input = A;
     type Future = Fut;
 
     fn call(&self, cx: Context<S>, input: A) -> Fut {
         self(cx, input)
+    }
+}
+
+// With one candidate the compiler words a wrong parameter itself. With two, it gives the advice on `Handler`.
+#[diagnostic::do_not_recommend]
+impl<F: sealed::Never, S, R: 'static> sealed::Call<S, str, R> for F {
+    type Input = ();
+    type Future = std::future::Pending<Result<R>>;
+
+    fn call(&self, _: Context<S>, (): ()) -> Self::Future {
+        std::future::pending()
     }
 }
 
@@ -107,22 +116,25 @@ pub trait IntoToolResult: sealed::Convert<ToolResult> {}
 )]
 pub trait IntoPromptResult: sealed::Convert<PromptResult> {}
 
-/// What a read may return: text, bytes, [`ResourceContents`], or a whole [`ReadResult`].
+/// What a read may return: text, bytes, [`Json`], [`ResourceContents`], or a whole [`ReadResult`].
 ///
 /// Text and bytes get the URI that was read, and the media type that was declared.
 #[diagnostic::on_unimplemented(
     message = "a resource cannot return `{Self}`",
-    note = "return a `String`, `Vec<u8>`, `ResourceContents` or `ReadResult`"
+    note = "return a `String`, `Vec<u8>`, `Json(value)`, `ResourceContents` or `ReadResult`"
 )]
 pub trait IntoReadResult: sealed::Convert<ReadResult> {}
 
 pub(super) mod sealed {
     use super::{Context, Result, Value};
 
-    pub trait Call<S, A, R> {
-        type Future: Future<Output = Result<R>> + Send + 'static;
+    pub trait Never {}
 
-        fn call(&self, cx: Context<S>, input: A) -> Self::Future;
+    pub trait Call<S, A: ?Sized, R> {
+        type Input;
+        type Future: Future<Output = Result<R>> + 'static;
+
+        fn call(&self, cx: Context<S>, input: Self::Input) -> Self::Future;
     }
 
     pub trait Convert<T>: 'static {
@@ -182,5 +194,14 @@ impl<T: Serialize + JsonSchema + 'static> sealed::Convert<ToolResult> for Json<T
 
     fn output_schema() -> Option<Value> {
         Some(output_schema_for::<T>())
+    }
+}
+
+impl<T: Serialize + 'static> IntoReadResult for Json<T> {}
+
+impl<T: Serialize + 'static> sealed::Convert<ReadResult> for Json<T> {
+    fn convert(self) -> Result<ReadResult> {
+        let contents = ResourceContents::new("").mime_type("application/json").text(serde_json::to_string(&self.0)?);
+        Ok(ReadResult::new(vec![contents]))
     }
 }

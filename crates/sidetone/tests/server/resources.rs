@@ -24,11 +24,14 @@ async fn text_and_bytes_get_their_uri_and_media_type() {
     let server = builder()
         .resource(Resource::new("test:text", "text").mime_type("text/plain"), ok)
         .resource(Resource::new("test:bytes", "bytes"), async |_: Context, _: ()| Ok(vec![0, 255]))
+        .resource(Resource::new("test:json", "json"), async |_: Context, _: ()| Ok(sidetone::Json([1])))
         .build()
         .unwrap();
     for mut client in everywhere(&server).await {
         let text = json!([{ "uri": "test:text", "mimeType": "text/plain", "text": "ok" }]);
         assert_eq!(client.read("test:text").await.result()["contents"], text);
+        let json = json!([{ "uri": "test:json", "mimeType": "application/json", "text": "[1]" }]);
+        assert_eq!(client.read("test:json").await.result()["contents"], json);
         assert_eq!(
             client.read("test:bytes").await.result()["contents"],
             json!([{ "uri": "test:bytes", "blob": "AP8=" }])
