@@ -289,14 +289,22 @@ enum Step {
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a str> {
-    headers.get(name).map(|value| value.to_str().unwrap_or("?").trim())
+    headers.get(name).map(|value| without_repeats(value.to_str().unwrap_or("?")))
+}
+
+/// `fetch` joins a header that was set twice, in two spellings, with a comma.
+fn without_repeats(value: &str) -> &str {
+    let mut copies = value.split(',').map(str::trim);
+    copies.next().filter(|first| copies.all(|copy| copy == *first)).unwrap_or(value)
 }
 
 /// What a request without a version lacks is for the peer to say.
 fn check_mirrors(headers: &HeaderMap, method: &Method, params: &Params) -> Result<(), RpcError> {
     let Some(version) = params.protocol_version().and_then(wire::text) else { return Ok(()) };
     let check = |name: &HeaderName, body: &str| {
-        agree(name.as_str(), headers.get_all(name).iter().map(HeaderValue::as_bytes), |sent| sent == body)
+        agree(name.as_str(), headers.get_all(name).iter().map(HeaderValue::as_bytes), |sent| {
+            sent == body || without_repeats(sent) == body
+        })
     };
     check(&PROTOCOL_VERSION, &version)?;
     // Another revision may have other headers.

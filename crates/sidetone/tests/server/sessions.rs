@@ -35,6 +35,14 @@ async fn deleting_a_session_ends_it_and_its_work() {
     eventually(|| server.stats().in_flight == 0).await;
 }
 
+#[tokio::test]
+async fn a_header_that_fetch_has_doubled_counts_once() {
+    let service = serving(ok).http().into_service();
+    let session = open(&service).await;
+    assert_eq!(ping(&service, &format!("{session}, {session}")).await, 200);
+    assert_eq!(ping(&service, &format!("{session}, other")).await, 404);
+}
+
 #[tokio::test(start_paused = true)]
 async fn an_idle_session_expires_and_a_busy_one_does_not() {
     let service = serving(never).http().into_service();
