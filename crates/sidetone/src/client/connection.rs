@@ -252,22 +252,24 @@ impl Connection {
                     members.iter().filter_map(|member| wire::parse(member.get().as_bytes(), MAX_NESTING).ok());
                 messages.for_each(|message| self.sort(message, origin));
             }
+            // Our ids are numbers.
+            Ok(Message::Response { id: Some(RequestId::Text(_)), outcome: Ok(_) }) => self.note_junk(frame),
             Ok(message) => {
                 self.junk_lines.store(0, Ordering::Relaxed);
                 self.sort(message, origin);
             }
-            Err(Malformed { id: Some(RequestId::Number(id)), error, is_response: true }) => {
+            Err(Malformed { error, .. }) if let Some(RequestId::Number(id)) = wire::broken_answer_to(frame) => {
                 self.fail(id, ClientError::Protocol(format!("the server's answer cannot be used: {}", error.message)));
             }
-            // Junk is never answered.
-            Err(_) => {
-                *lock(&self.last_junk) = Some(frame[..frame.len().min(4_096)].to_vec());
-                if self.junk_lines.fetch_add(1, Ordering::Relaxed) == MAX_JUNK_LINES {
-                    self.close(ClientError::Protocol(
-                        self.with_clues("the server prints junk in the place of MCP messages"),
-                    ));
-                }
-            }
+            Err(_) => self.note_junk(frame),
+        }
+    }
+
+    /// Junk is never answered.
+    fn note_junk(self: &Arc<Self>, frame: &[u8]) {
+        *lock(&self.last_junk) = Some(frame[..frame.len().min(4_096)].to_vec());
+        if self.junk_lines.fetch_add(1, Ordering::Relaxed) == MAX_JUNK_LINES {
+            self.close(ClientError::Protocol(self.with_clues("the server prints junk in the place of MCP messages")));
         }
     }
 

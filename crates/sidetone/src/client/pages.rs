@@ -131,28 +131,31 @@ impl Walk {
     }
 }
 
-/// Also notes what each tool's calls will need, and over HTTP leaves out those whose header annotations are invalid.
+/// One invalid tool must not take the others with it, so it is left out with a warning.
 pub(super) fn tools(client: &Client) -> Items<ToolInfo> {
-    let (connection, is_modern) = (client.connection().clone(), client.revision().is_modern());
-    let is_usable = move |tool: &ToolInfo| {
-        let mirrors =
-            if is_modern && connection.transport.is_http() { mirrors(&tool.input_schema) } else { Ok(Vec::new()) };
-        let mirrors = mirrors.inspect_err(|cause| {
-            report!(WARN, "tool.left_out", format!("the tool `{:.200}` is left out: {cause}", tool.name))
+    let owner = client.clone();
+    let usable = move |definition: Value| {
+        let tool = admit_tool(&owner, &definition).inspect_err(|cause| {
+            let name = definition["name"].as_str().unwrap_or_default();
+            report!(WARN, "tool.left_out", format!("the tool `{name:.200}` is left out: {cause:.300}"))
         });
-        let Ok(mirrors) = mirrors else { return false };
-        let task_support =
-            tool.execution.as_ref().and_then(|execution| execution.get("taskSupport")?.as_str()).map(String::from);
-        let mut known = lock(&connection.tools);
-        known.remove(&tool.name);
-        if (!mirrors.is_empty() || task_support.is_some()) && known.len() < MAX_TOOLS {
-            known.insert(tool.name.clone(), Arc::new(ToolNeeds { mirrors, task_support }));
-        }
-        true
+        std::future::ready(Ok(tool.ok()))
     };
-    Items(
-        Items::new(client, Method::ListTools, "tools")
-            .try_filter(move |tool| std::future::ready(is_usable(tool)))
-            .boxed(),
-    )
+    Items(Items::new(client, Method::ListTools, "tools").try_filter_map(usable).boxed())
+}
+
+/// Reads a tool's definition, and notes what its calls will need.
+fn admit_tool(client: &Client, definition: &Value) -> Result<ToolInfo, String> {
+    let (connection, tool) =
+        (client.connection(), ToolInfo::deserialize(definition).map_err(|error| error.to_string())?);
+    let has_headers = client.revision().is_modern() && connection.transport.is_http();
+    let mirrors = if has_headers { mirrors(&tool.input_schema)? } else { Vec::new() };
+    let task_support =
+        tool.execution.as_ref().and_then(|execution| execution.get("taskSupport")?.as_str()).map(String::from);
+    let mut known = lock(&connection.tools);
+    known.remove(&tool.name);
+    if (!mirrors.is_empty() || task_support.is_some()) && known.len() < MAX_TOOLS {
+        known.insert(tool.name.clone(), Arc::new(ToolNeeds { mirrors, task_support }));
+    }
+    Ok(tool)
 }

@@ -143,6 +143,18 @@ pub(crate) fn oversized(head: &[u8], tail: &[u8], limit: usize) -> Malformed {
     envelope.malformed(too_large(limit))
 }
 
+/// The request that a frame began to answer before it stopped being JSON, as Python's `NaN` makes it do.
+#[cfg(feature = "client-stdio")]
+pub(crate) fn broken_answer_to(frame: &[u8]) -> Option<RequestId> {
+    let mut envelope = Envelope::default();
+    let frame = frame.strip_prefix("\u{feff}".as_bytes()).unwrap_or(frame);
+    let read = serde_json::Deserializer::from_slice(frame).deserialize_map(&mut envelope);
+    // A frame that was cut short is better explained by the end of its stream.
+    let is_broken_answer =
+        envelope.is_response && envelope.method.is_none() && !read.is_err_and(|error| error.is_eof());
+    envelope.id.filter(|_| is_broken_answer).and_then(RequestId::parse)
+}
+
 fn too_large(limit: usize) -> RpcError {
     RpcError::invalid_request(format!("The message is larger than the limit of {limit} bytes"))
 }

@@ -8,6 +8,8 @@ mod lines;
 mod method;
 mod params;
 
+#[cfg(feature = "client-stdio")]
+pub(crate) use envelope::broken_answer_to;
 pub(crate) use envelope::{Malformed, Message, oversized, parse, text};
 pub(crate) use id::RequestId;
 pub(crate) use lines::{Line, Lines};

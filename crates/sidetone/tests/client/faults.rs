@@ -92,6 +92,28 @@ async fn a_malformed_answer_fails_its_call_and_the_connection_goes_on() {
 }
 
 #[tokio::test]
+async fn an_answer_that_stops_being_json_fails_its_call_at_once() {
+    let (client, mut script) = connect(builder(), MODERN).await;
+    for result in [&b"{\"mean\": NaN}"[..], b"\"caf\xe9\""] {
+        let server = async {
+            let head = format!(r#"{{"jsonrpc": "2.0", "id": {}, "result": "#, script.expect("tools/call").await["id"]);
+            script.write(&[head.as_bytes(), result, b"}\n"].concat()).await;
+        };
+        assert_names(tokio::join!(client.call_tool("a", ()), server).0, "not valid JSON");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_timeout_quotes_an_answer_whose_id_was_made_a_string() {
+    let (client, mut script) = connect(builder(), MODERN).await;
+    let server = async {
+        let as_string = json!({ "id": script.expect("tools/call").await["id"].to_string() });
+        script.send([result(&as_string, text("misnamed"))]).await;
+    };
+    assert_names(tokio::join!(client.call_tool("a", ()), server).0, "misnamed");
+}
+
+#[tokio::test]
 async fn a_result_with_only_structured_content_is_accepted() {
     let (client, mut script) = connect(builder(), LEGACY).await;
     let (result, _) =

@@ -75,3 +75,11 @@ async fn an_endless_list_stops_at_the_page_limit() {
 async fn a_malformed_page_names_its_list() {
     assert_names(walk(builder(), |_| json!({ "prompts": [{}] })).await.0, "`prompts` are malformed");
 }
+
+#[tokio::test]
+async fn an_invalid_tool_is_left_out_and_the_others_are_listed() {
+    let (client, mut script) = connect(builder(), LEGACY).await;
+    let page = json!({ "tools": [{ "name": "broken" }, { "name": "whole", "inputSchema": { "type": "object" } }] });
+    let tools = tokio::join!(client.tools().all(), script.answer("tools/list", page)).0.unwrap();
+    assert_eq!(tools.iter().map(|tool| &tool.name).collect::<Vec<_>>(), ["whole"]);
+}
