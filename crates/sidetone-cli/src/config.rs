@@ -25,6 +25,10 @@ pub fn find(path: Option<&Path>, name: Option<&str>) -> Result<Target> {
     for path in &paths {
         let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
         let file = File { path, text: text.trim_start_matches('\u{feff}') };
+        // An editor leaves such a file behind, and it should not hide the next.
+        if paths.len() > 1 && text.chars().all(|c| c.is_whitespace() || "\u{feff}{}".contains(c)) {
+            continue;
+        }
         let root = file.parse()?;
         let servers = file.servers(&root)?;
         let is_chosen = |server: &ObjectProp| name.map_or(servers.len() == 1, |name| server.name.as_str() == name);
@@ -41,6 +45,12 @@ pub fn find(path: Option<&Path>, name: Option<&str>) -> Result<Target> {
         None if known.is_empty() => anyhow!("{files} defines no server"),
         None => anyhow!("{files}: choose a server with --server: {}", names::quoted(&known, ", ")),
     })
+}
+
+/// Hosts start a server without a shell, so nothing else expands the `~` that people write in their configs.
+pub fn from_home(path: impl Into<PathBuf>) -> PathBuf {
+    let path = path.into();
+    path.strip_prefix("~").ok().and_then(|rest| Some(dirs::home_dir()?.join(rest))).unwrap_or(path)
 }
 
 fn usual_files() -> Vec<PathBuf> {
@@ -112,12 +122,12 @@ impl<'a> File<'a> {
             Some(other) => Err(self.error(other, "`args` must be an array")),
             None => Ok(Vec::new()),
         };
-        let cwd = field(entry, "cwd").map(|cwd| match PathBuf::from(self.text(cwd)?) {
+        let cwd = field(entry, "cwd").map(|cwd| match from_home(self.text(cwd)?) {
             directory if directory.is_dir() => Ok(directory),
             other => Err(self.error(cwd, format!("there is no directory {}", other.display()))),
         });
         Ok(Program {
-            path: self.text(command)?.trim().into(),
+            path: from_home(self.text(command)?.trim()).into(),
             args: args?,
             env: self.table(entry, "env")?,
             cwd: cwd.transpose()?,

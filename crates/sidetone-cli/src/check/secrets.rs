@@ -176,13 +176,14 @@ fn is_plausible(lead: &str, value: &str) -> bool {
     let word = lower.trim_matches(|character: char| !character.is_alphanumeric());
     let is_stand_in = STAND_INS.iter().any(|stand_in| lower.contains(stand_in))
         || (value.contains('<') && value.ends_with('>'))
-        || value.contains("${");
+        || ["${", "environ", "getenv", "process.env", "env::var"].iter().any(|lookup| value.contains(lookup));
     let is_path = is_named(&["pwd", "credentials"]) && (value.starts_with('/') || value.contains(":\\"));
     let is_prose = is_word(word) || (word.len() < 6 && word.chars().all(|character| character.is_ascii_digit()));
     let is_vague = is_named(VAGUE_NAMES) && !is_named(&["apikey", "accesstoken", "secretkey"]) && is_prose;
     // A header's value is masked to the end of its line, as in `Authorization: missing or malformed`.
     let is_remark = lead.ends_with("authorization") && !lower.starts_with("bearer ") && word.split(' ').all(is_word);
-    let is_harmless = is_named(HARMLESS_NAMES) || ORDINARY_WORDS.contains(&word) || is_stand_in || is_path;
+    let is_ordinary = ORDINARY_WORDS.contains(&word) || word.strip_prefix("not ").is_some_and(is_word);
+    let is_harmless = is_named(HARMLESS_NAMES) || is_ordinary || is_stand_in || is_path;
     value.len() >= MIN_CHARS && !word.is_empty() && !is_harmless && !is_vague && !is_remark
 }
 
@@ -218,6 +219,7 @@ mod tests {
             json!({ "password": "[REDACTED]", "api_key": "sk-****1234", "secret": "", "token": 17 }),
             json!({ "auth": { "method": "oauth" }, "nextPageToken": "CiAKGjBp", "pwd": "/srv/app" }),
             json!("password=[redacted] for postgres://ada:***@db/app"),
+            json!({ "password": "not set", "note": "api_key=os.environ[API_KEY]" }),
             json!("Authorization: Bearer <token>"),
             json!("Authorization: missing or malformed"),
             json!("Missing API key: please set GOOGLE_APPLICATION_CREDENTIALS=/etc/app.json"),

@@ -21,6 +21,7 @@ use sidetone::{ConfigError, Item, Next, Request, Response, Server, Template, Too
 use sidetone_otel::Telemetry;
 use tokio::time::timeout;
 
+use crate::config::from_home;
 use crate::exit::Exit;
 use tree::Tree;
 use watch::Watch;
@@ -49,8 +50,9 @@ struct State {
 type Context = sidetone::Context<State>;
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    let dir = from_home(&args.dir);
     // Reading it fails now, with the system's reason, for what is not a directory or may not be read.
-    let root = args.dir.read_dir().and_then(|_| args.dir.canonicalize());
+    let root = dir.read_dir().and_then(|_| dir.canonicalize());
     let root = root.map_err(|error| Exit::Usage.error(format!("cannot serve {}: {error}", args.dir.display())))?;
     let mut telemetry = Telemetry::new("sidetone-files")
         .log_filter(if args.log_format.is_some() { "info" } else { "warn" })

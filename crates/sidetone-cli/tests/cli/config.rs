@@ -32,6 +32,18 @@ fn each_hosts_form_is_read_as_people_save_it() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn a_tilde_means_home_and_a_file_without_servers_hides_no_other() {
+    let home = tempfile::tempdir().unwrap();
+    std::fs::create_dir(home.path().join(".vscode")).unwrap();
+    let entry = json!({ "command": PROGRAM, "args": ["files", "~/.vscode"], "cwd": "~" });
+    std::fs::write(home.path().join(".vscode/mcp.json"), json!({ "servers": { "a": entry } }).to_string()).unwrap();
+    std::fs::write(home.path().join(".mcp.json"), "{}\n").unwrap();
+    let listed = run(sidetone(&["list", "resources", "--server", "a"]).env("HOME", home.path()).current_dir(&home));
+    assert!(listed.ok().contains(".vscode/mcp.json"));
+}
+
 #[test]
 fn the_usual_files_need_no_path_and_a_lone_server_no_name() {
     let config =

@@ -33,7 +33,7 @@ fn ctrl_c_cancels_on_the_wire_and_exits_with_130() {
 fn no_process_is_left_whether_the_signal_comes_in_a_call_or_while_connecting() {
     let opening =
         r#"read -r _; echo '{"jsonrpc":"2.0","id":1,"result":{"supportedVersions":["2026-07-28"]}}'; read -r _"#;
-    for (opening, name) in [(opening, "INT"), (opening, "TERM"), (":", "INT")] {
+    for (opening, name) in [(opening, "INT"), (opening, "TERM"), (opening, "QUIT"), (":", "INT")] {
         let directory = tempfile::tempdir().unwrap();
         let script = format!("{opening}; sleep 60 & echo $$ $! > new; mv new pids; cat > heard; wait");
         let mut command = sidetone(&["read", "a://b", "--", "sh", "-c", &script]);
