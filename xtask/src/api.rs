@@ -29,13 +29,15 @@ const NAMEABLE_IN_OTEL: [&str; 3] = ["sidetone_otel", "tracing_core", "tracing_s
 pub fn check(update: bool) -> Result<()> {
     // rustdoc's JSON is unstable. Naming the crates turns it on for them alone.
     let crates = LIBRARIES.map(|name| name.replace('-', "_"));
-    let mut document = cargo();
+    // That setting reruns some build scripts, which would spoil the usual directory.
+    let (mut document, directory) = (cargo(), target_dir().join("api"));
+    document.env("CARGO_TARGET_DIR", &directory);
     document.args(["doc", "--locked", "--workspace", "--all-features", "--lib", "--no-deps"]);
     document.args(["--exclude", "fixtures", "--exclude", "testbed"]).env("RUSTC_BOOTSTRAP", crates.join(","));
     run(document.env("RUSTDOCFLAGS", "-D warnings -Z unstable-options --output-format json"))?;
 
     for (package, name) in LIBRARIES.iter().zip(&crates) {
-        let api = public_api::Builder::from_rustdoc_json(target_dir().join(format!("doc/{name}.json")));
+        let api = public_api::Builder::from_rustdoc_json(directory.join(format!("doc/{name}.json")));
         let listing =
             api.omit_blanket_impls(true).omit_auto_trait_impls(true).omit_auto_derived_impls(true).build()?.to_string();
         let is_nameable =
