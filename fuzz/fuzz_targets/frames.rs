@@ -30,4 +30,12 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let messages = sidetone_fuzz::converse(&SERVER, &input, 1 + usize::from(*knob) * 4);
     assert!(messages.iter().all(|message| message.is_array() || message["jsonrpc"] == "2.0"));
     assert!(messages.iter().any(|message| message["id"] == "the last"));
+
+    // One line gets a parse error exactly when serde_json refuses it.
+    if let Some(line) = str::from_utf8(bytes).ok().filter(|line| line.starts_with('{') && !line.contains('\n'))
+        && line.len() <= 1_000
+    {
+        let is_json = serde_json::from_str::<&serde_json::value::RawValue>(line.trim_ascii()).is_ok();
+        assert_eq!(messages.iter().any(|message| message["error"]["code"] == -32700), !is_json, "{line}");
+    }
 });

@@ -21,7 +21,7 @@ use crate::seal::Sealer;
 use crate::trace::Counters;
 use crate::util::{BoxFuture, lock};
 use crate::wire::headers::Mirror;
-use crate::wire::{self, Malformed, Message, Method, RequestId, meta};
+use crate::wire::{self, Malformed, Message, Method, Params, RequestId, meta};
 
 /// A banner is tolerated. This many lines in a row that are not messages mean that it is no MCP server.
 const MAX_JUNK_LINES: usize = 1_000;
@@ -298,7 +298,9 @@ impl Connection {
             Message::Notification { method, params } => {
                 self.notification(&method, params.unwrap_or("{}"), origin);
             }
-            Message::Request { id, method, params } => self.answer_request(id, &method, params.unwrap_or("{}")),
+            Message::Request { id, method, params } => {
+                self.answer_request(id, &method, params.as_ref().map_or("{}", Params::json))
+            }
             Message::Batch(_) => {}
         }
     }

@@ -150,7 +150,7 @@ impl Endpoint {
 
         let (admitted, session) = match message {
             Message::Request { id, method, params } if !in_session || method == "initialize" => {
-                let (method, params) = (Method::new(&method), Params::parse(params));
+                let method = Method::new(&method);
                 match params {
                     Ok(params) if method == Method::Initialize && params.protocol_version().is_none() => {
                         return self.initialize(id, params, route, accepts).map(Step::Done);

@@ -94,7 +94,7 @@ impl Peer {
 
     pub fn receive(self: &Arc<Self>, message: Message<'_>, route: &Route) -> Admitted {
         match message {
-            Message::Request { id, method, params } => match Params::parse(params) {
+            Message::Request { id, method, params } => match params {
                 Ok(params) => return self.request(id, Method::new(&method), params, route.clone()),
                 Err(error) => return self.refuse(&id, &Method::new(&method), &error),
             },

@@ -1,18 +1,19 @@
-//! Reads a frame's envelope, and leaves its parameters or result as raw JSON.
+//! Reads a frame's envelope, and leaves its parameters or result as JSON text.
 
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::de::{IgnoredAny, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::RequestId;
+use super::members::{read_object, read_value, skip_space, text};
+use super::params::Parts;
+use super::{Params, RequestId};
 use crate::model::{ErrorCode, RpcError};
 
 #[derive(Debug)]
 pub(crate) enum Message<'a> {
-    Request { id: RequestId, method: Cow<'a, str>, params: Option<&'a str> },
+    Request { id: RequestId, method: Cow<'a, str>, params: Result<Params, RpcError> },
     Notification { method: Cow<'a, str>, params: Option<&'a str> },
     Response { id: Option<RequestId>, outcome: Result<&'a str, RpcError> },
     Batch(Vec<&'a RawValue>),
@@ -32,41 +33,37 @@ struct Envelope<'a> {
     id: Option<&'a str>,
     method: Option<&'a str>,
     params: Option<&'a str>,
+    parts: Parts,
     result: Option<&'a str>,
     error: Option<&'a str>,
     is_response: bool,
 }
 
-#[derive(Deserialize)]
-struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
-
-// Fills the envelope in place, so that the start of a frame that was cut short still gives its id.
-impl<'a> Visitor<'a> for &mut Envelope<'a> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<(), M::Error> {
-        while let Some(Key(key)) = map.next_key()? {
-            self.is_response |= matches!(&*key, "result" | "error");
-            let value = Some(map.next_value::<&RawValue>()?.get());
-            match &*key {
-                "jsonrpc" => self.version = value,
-                "id" => self.id = value,
-                "method" => self.method = value,
-                "params" => self.params = value.filter(|json| *json != "null"),
-                "result" => self.result = value,
-                "error" => self.error = value.filter(|json| *json != "null"),
+impl<'a> Envelope<'a> {
+    /// Gives the object's length. It fills in what it can, so that the start of a broken frame still gives its id.
+    fn read(&mut self, json: &'a str) -> Option<usize> {
+        read_object(json, |key, rest| {
+            self.is_response |= matches!(key, "result" | "error");
+            let value = if key == "params" { self.parts.find(rest)? } else { read_value(rest)? };
+            match key {
+                "jsonrpc" => self.version = Some(value),
+                "id" => self.id = Some(value),
+                "method" => self.method = Some(value),
+                "params" => self.params = Some(value).filter(|json| *json != "null"),
+                "result" => self.result = Some(value),
+                "error" => self.error = Some(value).filter(|json| *json != "null"),
                 _ => {}
             }
-        }
-        Ok(())
+            Some(value.len())
+        })
     }
-}
 
-impl Envelope<'_> {
+    fn of_broken(frame: &'a [u8]) -> Self {
+        let (mut envelope, start) = (Self::default(), frame.utf8_chunks().next().map_or("", |chunk| chunk.valid()));
+        envelope.read(start.trim_start_matches('\u{feff}'));
+        envelope
+    }
+
     fn malformed(&self, error: RpcError) -> Malformed {
         Malformed {
             id: self.id.and_then(RequestId::parse),
@@ -74,12 +71,6 @@ impl Envelope<'_> {
             is_response: self.is_response && self.method.is_none(),
         }
     }
-}
-
-/// The string that `json` spells, if it spells one. `json` is known to be valid.
-pub(crate) fn text(json: &str) -> Option<Cow<'_, str>> {
-    let inner = json.strip_prefix('"')?.strip_suffix('"')?;
-    if inner.contains('\\') { serde_json::from_str(json).ok().map(Cow::Owned) } else { Some(Cow::Borrowed(inner)) }
 }
 
 pub(crate) fn parse(frame: &[u8], max_depth: usize) -> Result<Message<'_>, Malformed> {
@@ -99,8 +90,11 @@ pub(crate) fn parse(frame: &[u8], max_depth: usize) -> Result<Message<'_>, Malfo
             _ => Err(envelope.malformed(RpcError::invalid_request("A message must be a JSON object"))),
         };
     }
-    let mut reader = serde_json::Deserializer::from_str(json);
-    reader.deserialize_map(&mut envelope).and_then(|()| reader.end()).map_err(|error| not_json(&error))?;
+    if !envelope.read(json).is_some_and(|length| skip_space(&json[length..]).is_empty()) {
+        return Err(not_json(
+            &serde_json::from_str::<IgnoredAny>(json).err().map(|error| error.to_string()).unwrap_or_default(),
+        ));
+    }
 
     let invalid = |cause: &str| envelope.malformed(RpcError::invalid_request(cause));
     if nests_deeper(json.as_bytes(), max_depth) {
@@ -124,15 +118,14 @@ pub(crate) fn parse(frame: &[u8], max_depth: usize) -> Result<Message<'_>, Malfo
     match (envelope.id, id) {
         (None, _) => Ok(Message::Notification { method, params }),
         (Some("null"), _) if method.starts_with("notifications/") => Ok(Message::Notification { method, params }),
-        (_, Some(id)) => Ok(Message::Request { id, method, params }),
+        (_, Some(id)) => Ok(Message::Request { id, method, params: Params::with_parts(params, &envelope.parts) }),
         (_, None) => Err(invalid("The id must be an integer, or a string of at most 4,096 bytes")),
     }
 }
 
 /// Describes a frame that was too large to hold, from its first and last bytes. Its id is at one end or the other.
 pub(crate) fn oversized(head: &[u8], tail: &[u8], limit: usize) -> Malformed {
-    let mut envelope = Envelope::default();
-    let _cut_short = serde_json::Deserializer::from_slice(head).deserialize_map(&mut envelope);
+    let envelope = Envelope::of_broken(head);
     if envelope.id.is_none() {
         // Only the top level can follow a comma and close with exactly one brace.
         let rest = memchr::memmem::rfind(tail, br#""id""#).map(|at| [b"{", &tail[at..]].concat());
@@ -146,12 +139,10 @@ pub(crate) fn oversized(head: &[u8], tail: &[u8], limit: usize) -> Malformed {
 /// The request that a frame began to answer before it stopped being JSON, as Python's `NaN` makes it do.
 #[cfg(feature = "client-stdio")]
 pub(crate) fn broken_answer_to(frame: &[u8]) -> Option<RequestId> {
-    let mut envelope = Envelope::default();
-    let frame = frame.strip_prefix("\u{feff}".as_bytes()).unwrap_or(frame);
-    let read = serde_json::Deserializer::from_slice(frame).deserialize_map(&mut envelope);
+    let envelope = Envelope::of_broken(frame);
     // A frame that was cut short is better explained by the end of its stream.
-    let is_broken_answer =
-        envelope.is_response && envelope.method.is_none() && !read.is_err_and(|error| error.is_eof());
+    let is_cut_short = || serde_json::from_slice::<IgnoredAny>(frame).is_err_and(|error| error.is_eof());
+    let is_broken_answer = envelope.is_response && envelope.method.is_none() && !is_cut_short();
     envelope.id.filter(|_| is_broken_answer).and_then(RequestId::parse)
 }
 
@@ -161,7 +152,7 @@ fn too_large(limit: usize) -> RpcError {
 
 fn nests_deeper(json: &[u8], limit: usize) -> bool {
     // Most messages have too few brackets to need the slower walk.
-    if memchr::memchr2_iter(b'{', b'[', json).nth(limit).is_none() {
+    if memchr::memchr_iter(b'{', json).count() + memchr::memchr_iter(b'[', json).count() <= limit {
         return false;
     }
     let (mut depth, mut at) = (0_usize, 0);

@@ -5,14 +5,16 @@ mod envelope;
 pub(crate) mod headers;
 mod id;
 mod lines;
+mod members;
 mod method;
 mod params;
 
 #[cfg(feature = "client-stdio")]
 pub(crate) use envelope::broken_answer_to;
-pub(crate) use envelope::{Malformed, Message, oversized, parse, text};
+pub(crate) use envelope::{Malformed, Message, oversized, parse};
 pub(crate) use id::RequestId;
 pub(crate) use lines::{Line, Lines};
+pub(crate) use members::text;
 pub(crate) use method::Method;
 pub(crate) use params::Params;
 

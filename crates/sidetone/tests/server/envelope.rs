@@ -10,6 +10,11 @@ async fn each_bad_message_gets_its_error_and_the_connection_goes_on() {
         (&b"{oops"[..], -32700, None, "not valid JSON"),
         (b"\xff\xfe", -32700, None, "utf-8"),
         (br#"{"jsonrpc":"2.0","id":1,"method":"ping"} x"#, -32700, None, "trailing"),
+        (br#"{"jsonrpc":"2.0","id":1,"method":"ping",}"#, -32700, None, "not valid JSON"),
+        (br#"{"jsonrpc":"2.0","id":1,"method":"ping","params":{"a" 1}}"#, -32700, None, "expected `:`"),
+        (br#"{"jsonrpc":"2.0","id":1"method":"ping"}"#, -32700, None, "expected `,`"),
+        (br#"{"jsonrpc":"2.0","id":1,"method":"ping","params":{"_meta":7}}"#, -32602, Some(1), "`_meta`"),
+        (br#"{"jsonrpc":"2.0","id":1,"method":"ping","params":{"name":"a","name":"b"}}"#, -32602, Some(1), "twice"),
         (b"42", -32600, None, "object"),
         (b"[]", -32600, None, "object"),
         (br#"[{"jsonrpc":"2.0","id":1,"method":"ping"}]"#, -32600, None, "batches"),
@@ -110,4 +115,38 @@ async fn answers_to_junk_are_rate_limited() {
     client.send_bytes("junk\n".repeat(5_000)).await;
     assert_eq!(client.listen(ms(10)).await.len(), 100);
     assert_eq!(client.work().await.text(), "ok");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_parameters_arrive_whole_wherever_they_are_in_the_message() {
+    let server = builder().method("x/echo", async |_: sidetone::Context, params: Value| Ok(params)).build().unwrap();
+    let (mut client, mut random) = (Connection::stream(&server, LEGACY).await, fastrand::Rng::with_seed(1));
+    for _ in 0..200 {
+        let params = [r#""params":"#, "\"params\"\t: ", r#""p\u0061rams":"#][random.usize(..3)].to_owned()
+            + r#"{ "name": "}", "a": { "b": [{}] } }"#;
+        let extra = [r#""}": { "params": {} }"#, r#""\u007d": "}""#, r#""z": 1"#][random.usize(..3)];
+        let mut members = [r#""jsonrpc":"2.0""#, r#""id":"}""#, r#""method":"x/echo""#, &params, extra];
+        random.shuffle(&mut members);
+        let line = format!("{{{} }}\n", members.join([",", " , "][random.usize(..2)]));
+        client.send_bytes(&line).await;
+        assert_eq!(*client.reply_to(&json!("}")).await.result(), json!({ "name": "}", "a": { "b": [{}] } }), "{line}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_request_never_gets_the_meta_of_the_one_before() {
+    let server = serving(async |cx: sidetone::Context, _: ()| {
+        cx.progress(sidetone::Progress::new(1));
+        Ok("ok")
+    });
+    let mut client = Connection::stream(&server, LEGACY).await;
+    for (pad, token) in [("", "1"), ("a", "1"), ("a", "12"), ("", "null"), ("", "1")] {
+        let params = format!(r#"{{"name":"work","pad":"{pad}","_meta":{{"progressToken":{token}}}}}"#);
+        client
+            .send_bytes(format!(r#"{{"jsonrpc":"2.0","id":9,"method":"tools/call","params":{params}}}"#) + "\n")
+            .await;
+        let reply = client.reply_to(&json!(9)).await;
+        let sent = reply.notices("notifications/progress").first().map(|update| update["progressToken"].to_string());
+        assert_eq!(sent.as_deref().unwrap_or("null"), token);
+    }
 }
