@@ -1,6 +1,6 @@
 //! Stopping work: the signal, the supervisor that obeys it, and the count of what still runs.
 
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::task::Poll;
@@ -46,13 +46,12 @@ pub(crate) enum Supervised<T> {
 ///
 /// `on_pending` is called each time that the work has to wait.
 pub(crate) async fn supervise<T>(
-    work: impl Future<Output = T>,
+    mut work: Pin<&mut impl Future<Output = T>>,
     stop: &Signal,
     grace: impl Fn() -> Duration,
     mut on_pending: impl FnMut(),
 ) -> Supervised<T> {
-    let (mut work, mut stopped) = (pin!(work), pin!(stop.raised()));
-    let mut grace_ends = None;
+    let (mut stopped, mut grace_ends) = (pin!(stop.raised()), None);
     std::future::poll_fn(|cx| {
         if stop.is_raised() {
             let grace = grace();

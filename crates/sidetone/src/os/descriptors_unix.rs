@@ -52,6 +52,13 @@ fn is_ready(file: impl AsFd, flags: PollFlags, timeout: Option<&Timespec>) -> bo
 
 /// Writes as much as can be written without blocking, and says how much.
 pub(crate) fn write_now(mut file: &File, bytes: &[u8]) -> usize {
+    // Linux's pipes and sockets can do this in one call.
+    #[cfg(target_os = "linux")]
+    if let Ok(count) =
+        rustix::io::pwritev2(file, &[io::IoSlice::new(bytes)], u64::MAX, rustix::io::ReadWriteFlags::NOWAIT)
+    {
+        return count;
+    }
     let mut written = 0;
     while written < bytes.len() && is_ready(file, PollFlags::OUT, Some(&Timespec::default())) {
         match file.write(&bytes[written..bytes.len().min(written + ALWAYS_FITS)]) {
@@ -60,6 +67,10 @@ pub(crate) fn write_now(mut file: &File, bytes: &[u8]) -> usize {
         }
     }
     written
+}
+
+pub(crate) fn read_would_block(file: &File) -> bool {
+    !is_ready(file, PollFlags::IN, Some(&Timespec::default()))
 }
 
 /// For a descriptor that the parent made non-blocking.

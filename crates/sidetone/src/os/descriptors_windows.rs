@@ -56,6 +56,10 @@ pub(crate) fn write_now(_: &File, _: &[u8]) -> usize {
     0
 }
 
+pub(crate) fn read_would_block(_: &File) -> bool {
+    false
+}
+
 pub(crate) fn wait_until_ready(_: &File, _for_writing: bool) {
     std::thread::sleep(std::time::Duration::from_millis(1));
 }

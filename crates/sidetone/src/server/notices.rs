@@ -133,7 +133,7 @@ async fn shows_any(channel: &Arc<Exchange>, items: Changed) -> Result<bool> {
 
 /// A policy that fails or panics costs one notice, and not the subscription.
 async fn guarded(channel: &Exchange, work: impl Future<Output = Result<bool>>) -> bool {
-    let failure = match supervise(Box::pin(work), &channel.ended, || Duration::ZERO, || ()).await {
+    let failure = match supervise(Box::pin(work).as_mut(), &channel.ended, || Duration::ZERO, || ()).await {
         Supervised::Returned(Ok(outcome)) => return outcome,
         Supervised::Stopped => return false,
         Supervised::Returned(Err(error)) => error.to_string(),

@@ -1,6 +1,7 @@
 //! Runs one request's handler, turns whatever happens into its one end, and leaves its record.
 
 use std::borrow::Cow;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -60,7 +61,8 @@ impl Run {
             note_pace(false);
             uncork(link, corked, || ());
         };
-        let outcome = supervise(in_its_turn(exchange), &exchange.ended, grace, on_pending).await;
+        // Pinned here, since an async function that pins its own argument holds it twice.
+        let outcome = supervise(pin!(in_its_turn(exchange)), &exchange.ended, grace, on_pending).await;
         // An error may be a refusal of bad arguments, which says nothing of the handler.
         note_pace(
             matches!(outcome, Supervised::Returned(Ok(_))) && began.elapsed() < exchange.core().limits.quick_call,

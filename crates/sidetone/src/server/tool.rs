@@ -308,7 +308,8 @@ pub(super) async fn call(exchange: &Arc<Exchange>, params: &Params) -> Result<Re
 
     match task {
         None => {
-            ask::until_suspended(exchange, params, async { tool.run(exchange, arguments).await.map(Reply::Tool) }).await
+            let running = std::pin::pin!(async { tool.run(exchange, arguments).await.map(Reply::Tool) });
+            ask::until_suspended(exchange, params, running).await
         }
         Some(policy) => Box::pin(call_as_task(exchange, params, &entry, policy, arguments)).await,
     }

@@ -17,7 +17,7 @@ use tokio::time::{Instant, timeout_at};
 use super::inbound::{Inbound, READ_BYTES, append_lines};
 use super::shutdown::{LAST_WRITES, NO_DRAIN, Plan, on_own_thread, unless_hung_up, wind_down};
 use crate::cancel::Signal;
-use crate::os::descriptors::{Redirect, wait_until_ready, write_now};
+use crate::os::descriptors::{Redirect, read_would_block, wait_until_ready, write_now};
 use crate::outbox::Frame;
 use crate::relay;
 use crate::server::{Link, Peer, Server};
@@ -26,7 +26,9 @@ use crate::util::{BoxFuture, after, lock};
 /// The longest that output waits for the requests which were read with it, so that they can share one write.
 const CORK: Duration = Duration::from_millis(1);
 /// With this many waiting, a write is worth its cost, and gives the client something to do meanwhile.
-const WORTH_A_WRITE: usize = 16;
+const WORTH_A_WRITE: usize = 32;
+/// Waking a sleeping core costs more than a short call. So input that last came this soon is awaited awake, this long.
+const PROMPT: Duration = Duration::from_micros(100);
 
 impl<S> Server<S> {
     /// Serves stdin and stdout until input ends or SIGINT or SIGTERM arrives. It returns once work has wound down.
@@ -73,7 +75,7 @@ impl<S> Server<S> {
 
 async fn serve(
     input: File,
-    mut inbound: Inbound,
+    inbound: Inbound,
     output: &Arc<Output>,
     (link, peer): (&Arc<Link>, &Arc<Peer>),
     stop: &Signal,
@@ -84,9 +86,8 @@ async fn serve(
     thread::Builder::new().name("sidetone-stdout".into()).spawn(move || {
         done.send(writer.keep_writing(&writer_link, &writer_peer).inspect_err(|_| writer_peer.close("disconnected")))
     })?;
-    let mut buffer = vec![0; READ_BYTES];
-    let read =
-        relay::keep_reading("sidetone-stdin", &peer.runtime, move |_| read_once(&input, &mut buffer, &mut inbound))?;
+    let mut input = Input { file: input, buffer: vec![0; READ_BYTES], inbound, is_prompt: false };
+    let read = relay::keep_reading("sidetone-stdin", &peer.runtime, move |_| input.read_once())?;
 
     let (read, drain) = tokio::select! {
         read = read => (read.unwrap_or(Ok(())), peer.core.limits.stream_drain),
@@ -108,13 +109,28 @@ async fn serve(
     }
 }
 
-fn read_once(input: &File, buffer: &mut [u8], inbound: &mut Inbound) -> ControlFlow<io::Result<()>> {
-    while inbound.must_pause() {
-        thread::sleep(Duration::from_millis(5));
-    }
-    match patiently(input, false, |mut input| input.read(buffer)) {
-        Ok(count) if inbound.feed(&buffer[..count]) => ControlFlow::Continue(()),
-        outcome => ControlFlow::Break(outcome.map(drop)),
+struct Input {
+    file: File,
+    buffer: Vec<u8>,
+    inbound: Inbound,
+    is_prompt: bool,
+}
+
+impl Input {
+    fn read_once(&mut self) -> ControlFlow<io::Result<()>> {
+        while self.inbound.must_pause() {
+            thread::sleep(Duration::from_millis(5));
+        }
+        let began = std::time::Instant::now();
+        while self.is_prompt && read_would_block(&self.file) && began.elapsed() < PROMPT {
+            thread::yield_now();
+        }
+        let read = patiently(&self.file, false, |mut file| file.read(&mut self.buffer));
+        self.is_prompt = began.elapsed() < PROMPT;
+        match read {
+            Ok(count) if self.inbound.feed(&self.buffer[..count]) => ControlFlow::Continue(()),
+            outcome => ControlFlow::Break(outcome.map(drop)),
+        }
     }
 }
 
@@ -171,7 +187,7 @@ impl Output {
         }
         let due = link.pull(frames);
         append_lines(frames, bytes);
-        if bytes.len() <= READ_BYTES {
+        if (1..=READ_BYTES).contains(&bytes.len()) {
             bytes.drain(..write_now(&self.file, bytes));
         }
         bytes.is_empty() && due.is_none() && link.backlog() == 0
