@@ -26,7 +26,7 @@ pub fn check(revision: Revision, message: &Value, method: Option<&str>) {
         conforms(revision, if message.get("id").is_some() { "ServerRequest" } else { "ServerNotification" }, message);
     }
     if let Some((result, method)) = message.get("result").zip(method) {
-        conforms(revision, result_type(method), result);
+        conforms(revision, if result.get("task").is_some() { "CreateTaskResult" } else { result_type(method) }, result);
     }
 }
 
@@ -42,6 +42,7 @@ fn result_type(method: &str) -> &'static str {
         "resources/list" => "ListResourcesResult",
         "resources/templates/list" => "ListResourceTemplatesResult",
         "completion/complete" => "CompleteResult",
+        "tasks/get" => "GetTaskResult",
         _ => "Result",
     }
 }
