@@ -27,17 +27,14 @@ const NAMEABLE: [&str; 13] = [
 const NAMEABLE_IN_OTEL: [&str; 3] = ["sidetone_otel", "tracing_core", "tracing_subscriber"];
 
 pub fn check(update: bool) -> Result<()> {
-    // rustdoc's JSON is unstable. Naming the crates turns it on for them alone.
-    let crates = LIBRARIES.map(|name| name.replace('-', "_"));
-    // That setting reruns some build scripts, which would spoil the usual directory.
-    let (mut document, directory) = (cargo(), target_dir().join("api"));
-    document.env("CARGO_TARGET_DIR", &directory);
-    document.args(["doc", "--locked", "--workspace", "--all-features", "--lib", "--no-deps"]);
-    document.args(["--exclude", "fixtures", "--exclude", "testbed"]).env("RUSTC_BOOTSTRAP", crates.join(","));
-    run(document.env("RUSTDOCFLAGS", "-D warnings -Z unstable-options --output-format json"))?;
+    run(cargo()
+        .args(["doc", "--locked", "--workspace", "--all-features", "--lib", "--no-deps"])
+        .env("RUSTDOC", root().join("xtask/unstable-rustdoc"))
+        .env("RUSTDOCFLAGS", "-D warnings -Z unstable-options --output-format json"))?;
 
-    for (package, name) in LIBRARIES.iter().zip(&crates) {
-        let api = public_api::Builder::from_rustdoc_json(directory.join(format!("doc/{name}.json")));
+    for package in LIBRARIES {
+        let name = package.replace('-', "_");
+        let api = public_api::Builder::from_rustdoc_json(target_dir().join(format!("doc/{name}.json")));
         let listing =
             api.omit_blanket_impls(true).omit_auto_trait_impls(true).omit_auto_derived_impls(true).build()?.to_string();
         let is_nameable =
