@@ -26,6 +26,10 @@ enum Shape {
     Name,
     /// `curl -u name:password`.
     Login,
+    /// `mysql -ppassword`.
+    JoinedFlag,
+    /// `name:password@tcp(host)`, as Go names a database.
+    Address,
     /// SQL's `PASSWORD '..'`.
     Literal,
     /// `<password>..</password>`.
@@ -45,6 +49,8 @@ const SHAPES: &[(Shape, &[&str])] = &[
     // Without its dashes, which would be taken for a flag's.
     (Shape::PrivateKey, &["BEGIN "]),
     (Shape::Login, &[" -u ", " --user "]),
+    (Shape::JoinedFlag, &[" -p"]),
+    (Shape::Address, &["@tcp(", "@unix("]),
     (Shape::Name, &[" --", "\"--", "'--", "(\"", "('"]),
     (Shape::Literal, &["PASSWORD '", "password '", "IDENTIFIED BY '", "identified by '"]),
     (Shape::ClosingTag, &["</"]),
@@ -94,13 +100,18 @@ pub(super) fn find(text: &str, added_keys: &[String], found: &mut Vec<Range<usiz
             Shape::Login if text.get(tail_end) == Some(&b':') && !tail.iter().all(u8::is_ascii_digit) => {
                 value_at(text, tail_end + 1, false)
             }
+            Shape::JoinedFlag if in_mysql_command(text, start) => value_at(text, hit.end(), false),
+            Shape::Address => {
+                let login = since_last(text, start, |byte| *byte <= b' ');
+                memchr::memchr(b':', login).map(|colon| start - login.len() + colon + 1..start)
+            }
             Shape::Literal => value_at(text, hit.end() - 1, false),
             Shape::ClosingTag if text.get(tail_end) == Some(&b'>') && is_secret(tail, added_keys) => {
                 memchr::memrchr(b'>', &text[..start]).map(|opened| opened + 1..start)
             }
-            Shape::Login | Shape::ClosingTag => None,
+            Shape::Login | Shape::JoinedFlag | Shape::ClosingTag => None,
         };
-        // A tail after a space cannot hold another such start, so only the other tails need to be skipped.
+        // A tail cannot hold a start that has a space or a bracket in it, so only the other tails need to be skipped.
         let tail_may_repeat = matches!(shape, Shape::Prefixed(_) | Shape::AwsKeyId | Shape::Jwt);
         scanned = secret.as_ref().map_or(if tail_may_repeat { tail_end } else { 0 }, |secret| secret.end);
         found.extend(secret);
@@ -116,6 +127,16 @@ fn next_argument(text: &[u8], name_end: usize, is_flag: bool) -> Option<usize> {
         _ => return None,
     };
     Some(name_end + gap)
+}
+
+fn in_mysql_command(text: &[u8], at: usize) -> bool {
+    let command = since_last(text, at, |byte| b"\n;|&".contains(byte));
+    ["mysql", "mariadb"].iter().any(|program| memchr::memmem::find(command, program.as_bytes()).is_some())
+}
+
+/// What stands between the last boundary and `end`. It looks back only a short way, to stay linear.
+fn since_last(text: &[u8], end: usize, is_boundary: impl Fn(&u8) -> bool) -> &[u8] {
+    text[end.saturating_sub(200)..end].rsplit(is_boundary).next().unwrap_or_default()
 }
 
 /// Words joined by punctuation, as in `npm_config_registry_timeout`.

@@ -41,6 +41,8 @@ fn credentials_in_text_are_masked_and_their_surroundings_kept() {
         ("API key: abc", "API key: [redacted]"),
         ("Server=x;Pwd=abc;Database=y", "Server=x;Pwd=[redacted];Database=y"),
         ("mysql --password abc --host x", "mysql --password [redacted] --host x"),
+        ("mysqldump -u root -pa$c db", "mysqldump -u root -p[redacted] db"),
+        ("open: app:a/c@tcp(db:3306)/x", "open: app:[redacted]@tcp(db:3306)/x"),
         ("a eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln b", "a [redacted] b"),
         ("a -----BEGIN EC PRIVATE KEY-----\nMHc\n-----END EC PRIVATE KEY----- b", "a [redacted] b"),
     ] {
@@ -67,6 +69,7 @@ fn ordinary_text_is_left_alone() {
         "cannot refresh the token: connection refused; cannot read the secret: No such file",
         "Unexpected token: } PWD=/home/ada CACHE_KEY=7 cost_per_token=2",
         "docker run -u 1000:1000 --user ada \u{1b}[31mred\u{1b}[0m",
+        "mysql -u root -p db; mkdir -pv a; open: app@tcp(db:3306)/x",
         r#"println!("password is next"); get("token"); <b>the password</b>"#,
     ] {
         assert_eq!(Redactor::new().text(text), text);
