@@ -78,13 +78,18 @@ pub(super) fn arguments_decoder<A: DeserializeOwned + JsonSchema>() -> impl Fn(V
         A::json_schema(&mut schemars::SchemaGenerator::default()).get("type").is_some_and(|kind| kind == "null");
     move |arguments| {
         let arguments = if takes_none { Value::Null } else { arguments };
-        // Keeping track of the path costs allocations, so that is left to a second try.
-        A::deserialize(&arguments).or_else(|_| serde_path_to_error::deserialize(&arguments)).map_err(|error| {
-            let (path, cause) = (error.path().to_string(), error.inner().to_string());
-            let place = if path == "." { String::new() } else { format!("in `{path:.200}`: ") };
-            Error::tool(format!("Invalid arguments: {place}{cause:.500}"))
-        })
+        A::deserialize(&arguments).or_else(|_| decode_naming_the_fault(&arguments.to_string()))
     }
+}
+
+/// The slow second try. It reads text, since with `arbitrary_precision` a `Value` does not say why a number is wrong.
+fn decode_naming_the_fault<A: DeserializeOwned>(arguments: &str) -> Result<A> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(arguments)).map_err(|error| {
+        let (path, cause) = (error.path().to_string(), error.inner().to_string());
+        let place = if path == "." { String::new() } else { format!("in `{path:.200}`: ") };
+        let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _position)| cause);
+        Error::tool(format!("Invalid arguments: {place}{cause:.500}"))
+    })
 }
 
 /// A call of a tool or prompt that a list handler listed. Nothing has checked its arguments.

@@ -88,7 +88,7 @@ async fn bad_arguments_are_a_tool_error_that_names_the_field_and_not_the_value()
     ] {
         let reply = client.call("search", arguments).await;
         let text = reply.tool_error();
-        assert!(expected.iter().all(|part| text.contains(part)), "{text}");
+        assert!(expected.iter().all(|part| text.contains(part)) && !text.contains("column"), "{text}");
         assert!(!text.contains("12345") || text.contains("i32"), "{text}");
     }
 }
