@@ -27,8 +27,9 @@ const NAMEABLE: [&str; 13] = [
 const NAMEABLE_IN_OTEL: [&str; 3] = ["sidetone_otel", "tracing_core", "tracing_subscriber"];
 
 pub fn check(update: bool) -> Result<()> {
+    // With an example, the dependencies have the same features as for clippy, and are not checked again.
     run(cargo()
-        .args(["doc", "--locked", "--workspace", "--all-features", "--lib", "--no-deps"])
+        .args(["doc", "--locked", "--workspace", "--all-features", "--no-deps", "--lib", "--example", "hello"])
         .env("RUSTDOC", root().join("xtask/unstable-rustdoc"))
         .env("RUSTDOCFLAGS", "-D warnings -Z unstable-options --output-format json"))?;
 
