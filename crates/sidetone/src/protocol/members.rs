@@ -1,72 +1,106 @@
 //! Finds the text of an object's members, in one pass over a frame.
 //!
-//! serde_json reads the keys and values, except short strings without escapes. Reading into its `RawValue` would do, but
-//! that scans a value again at each level that is opened.
+//! serde_json reads the values, except the plainest ones, for which setting a parser up costs more than the reading. Its
+//! `RawValue` would do for the objects too, but that scans a value again at each level that is opened.
 
 use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
 
-use crate::support::json::skip_space;
+use crate::support::json::{plain_integer, plain_string_length};
 
 /// Reads the object at the start of `json`, and gives its length unless it is not JSON.
 ///
 /// `member` gets each key and the text from its value onwards, and gives the value's length.
-#[inline]
+#[inline(always)]
 pub(super) fn read_object<'a>(json: &'a str, mut member: impl FnMut(&str, &'a str) -> Option<usize>) -> Option<usize> {
-    let mut rest = after(json, '{')?;
-    if !rest.starts_with('}') {
-        loop {
-            let (key, length) = match short_plain_string(rest) {
-                Some(string) => (Cow::Borrowed(&string[1..string.len() - 1]), string.len()),
-                None => unusual_key(rest)?,
-            };
-            let value = after(&rest[length..], ':')?;
-            rest = skip_space(&value[member(&key, value)?..]);
-            let Some(next) = after(rest, ',') else { break };
-            rest = next;
-        }
+    let bytes = json.as_bytes();
+    let mut at = after_mark(bytes, 0, b'{')?;
+    if bytes.get(at) == Some(&b'}') {
+        return Some(at + 1);
     }
-    rest.starts_with('}').then_some(json.len() - rest.len() + 1)
+    loop {
+        let unusual;
+        let (key, length) = match plain_string_length(bytes.get(at..)?) {
+            Some(length) => (json.get(at + 1..at + length - 1)?, length),
+            None => {
+                unusual = unusual_key(json.get(at..)?)?;
+                (&*unusual.0, unusual.1)
+            }
+        };
+        at = after_mark(bytes, at + length, b':')?;
+        at += member(key, json.get(at..)?)?;
+        let Some(next) = after_mark(bytes, at, b',') else { break };
+        at = next;
+    }
+    let end = after_space(bytes, at);
+    (bytes.get(end) == Some(&b'}')).then_some(end + 1)
 }
 
 /// The text of the value at the start of `json`.
-#[inline]
+#[inline(always)]
 pub(super) fn read_value(json: &str) -> Option<&str> {
-    short_plain_string(json).or_else(|| read_any_value(json))
-}
-
-fn read_any_value(json: &str) -> Option<&str> {
-    let mut values = serde_json::Deserializer::from_str(json).into_iter::<IgnoredAny>();
-    values.next()?.ok()?;
-    json.get(..values.byte_offset())
-}
-
-/// The string at the start of `json` with its quotes, if it is short and has no escape. Most keys and names are so, and
-/// setting a parser up costs more than reading one.
-#[inline]
-fn short_plain_string(json: &str) -> Option<&str> {
-    const SHORT_BYTES: usize = 48;
-
-    let inner = json.strip_prefix('"')?.as_bytes();
-    let end = inner.iter().take(SHORT_BYTES).position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
-    json.get(..end + 2).filter(|_| inner[end] == b'"')
-}
-
-/// The string that `json` spells, if it spells one. `json` is known to be valid.
-pub(crate) fn text(json: &str) -> Option<Cow<'_, str>> {
-    let inner = json.strip_prefix('"')?.strip_suffix('"')?;
-    if inner.contains('\\') { serde_json::from_str(json).ok().map(Cow::Owned) } else { Some(Cow::Borrowed(inner)) }
+    match plain_value_length(json) {
+        Some(length) => json.get(..length),
+        None => json.get(..other_value_length(json)?),
+    }
 }
 
 #[inline(always)]
-fn after(json: &str, mark: char) -> Option<&str> {
-    skip_space(json).strip_prefix(mark).map(skip_space)
+fn plain_value_length(json: &str) -> Option<usize> {
+    let json = json.as_bytes();
+    if json.starts_with(b"\"") { plain_string_length(json) } else { Some(plain_integer(json)?.1) }
 }
 
-/// A key that is long or has escapes. One with half a surrogate pair is still JSON, and is no key of ours.
+fn other_value_length(json: &str) -> Option<usize> {
+    if let Some(length) = read_object(json, |_, value| plain_value_length(value)) {
+        return Some(length);
+    }
+    let mut values = serde_json::Deserializer::from_str(json).into_iter::<IgnoredAny>();
+    values.next()?.ok()?;
+    Some(values.byte_offset())
+}
+
+/// The string that `json` spells, if it spells one. `json` is known to be valid.
+#[inline]
+pub(crate) fn text(json: &str) -> Option<Cow<'_, str>> {
+    let inner = json.strip_prefix('"')?.strip_suffix('"')?;
+    if inner.bytes().all(|byte| byte != b'\\') { Some(Cow::Borrowed(inner)) } else { unescaped(json).map(Cow::Owned) }
+}
+
+#[cold]
+fn unescaped(json: &str) -> Option<String> {
+    serde_json::from_str(json).ok()
+}
+
+/// The position of whatever follows `mark`, if that is the next thing besides space.
+#[inline(always)]
+fn after_mark(json: &[u8], at: usize, mark: u8) -> Option<usize> {
+    match json.get(at..)? {
+        // Most JSON has no space.
+        [first, b'!'..=u8::MAX, ..] if *first == mark => Some(at + 1),
+        [first @ b'!'..=u8::MAX, ..] if *first != mark => None,
+        _ => after_spaced_mark(json, at, mark),
+    }
+}
+
+#[inline(never)]
+fn after_spaced_mark(json: &[u8], at: usize, mark: u8) -> Option<usize> {
+    let at = after_space(json, at);
+    (json.get(at) == Some(&mark)).then(|| after_space(json, at + 1))
+}
+
+#[inline(always)]
+fn after_space(json: &[u8], mut at: usize) -> usize {
+    while json.get(at).is_some_and(|byte| matches!(byte, b' ' | b'\t' | b'\r' | b'\n')) {
+        at += 1;
+    }
+    at
+}
+
+/// A key that has escapes. One with half a surrogate pair is still JSON, and is no key of ours.
 #[cold]
 fn unusual_key(json: &str) -> Option<(Cow<'_, str>, usize)> {
-    let key = read_value(json).filter(|key| key.starts_with('"'))?;
+    let key = json.get(..other_value_length(json.starts_with('"').then_some(json)?)?)?;
     Some((text(key).unwrap_or_default(), key.len()))
 }

@@ -62,14 +62,59 @@ pub(crate) fn parsed_size(json: &str) -> usize {
 /// The position after the quote that closes the string which starts at `at`.
 #[inline]
 pub(crate) fn end_of_string(json: &[u8], mut at: usize) -> usize {
-    while let Some(found) = json.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
-        at += found + 1;
-        if json[at - 1] == b'"' {
-            return at;
+    loop {
+        at += plain_length(json.get(at..).unwrap_or_default());
+        match json.get(at) {
+            None => return json.len(),
+            Some(b'"') => return at + 1,
+            Some(b'\\') => at += 2,
+            Some(_) => at += 1,
         }
-        at += 1;
     }
-    json.len()
+}
+
+/// How many bytes come before the first quote, backslash or control character.
+///
+/// It tests eight at a time in one integer, since most strings are too short for `memchr` to pay for its start.
+#[inline(always)]
+fn plain_length(text: &[u8]) -> usize {
+    let in_each_byte = |byte: u8| u64::from_le_bytes([byte; 8]);
+    // A byte that is below the limit borrows, which sets its top bit. That can only disturb the bytes after it.
+    let marks_below = |word: u64, limit: u8| word.wrapping_sub(in_each_byte(limit)) & !word & in_each_byte(0x80);
+    let marks_equal = |word: u64, byte: u8| marks_below(word ^ in_each_byte(byte), 1);
+
+    let mut length = 0;
+    while let Some(word) = text[length..].first_chunk().copied().map(u64::from_le_bytes) {
+        let marks = marks_equal(word, b'"') | marks_equal(word, b'\\') | marks_below(word, b' ');
+        if marks != 0 {
+            return length + marks.trailing_zeros() as usize / 8;
+        }
+        length += 8;
+    }
+    length + text[length..].iter().take_while(|byte| **byte != b'"' && **byte != b'\\' && **byte >= b' ').count()
+}
+
+/// The length of the string at the start of `json`, with its quotes, if it has no escape.
+#[inline(always)]
+pub(crate) fn plain_string_length(json: &[u8]) -> Option<usize> {
+    let inner = json.strip_prefix(b"\"")?;
+    let length = plain_length(inner);
+    (inner.get(length) == Some(&b'"')).then_some(length + 2)
+}
+
+/// The whole number at the start of `json` and its length, if it has no sign and at most 15 digits, and ends a member or
+/// an item.
+#[inline(always)]
+pub(crate) fn plain_integer(json: &[u8]) -> Option<(u64, usize)> {
+    let mut number = 0;
+    for (length, byte) in json.iter().take(16).enumerate() {
+        match byte {
+            b'0'..=b'9' => number = number * 10 + u64::from(byte - b'0'),
+            b',' | b'}' | b']' if length == 1 || (length > 1 && json[0] != b'0') => return Some((number, length)),
+            _ => break,
+        }
+    }
+    None
 }
 
 #[inline]
@@ -90,4 +135,32 @@ pub(crate) fn has_line_break(json: &str) -> bool {
 #[cfg(feature = "client-stdio")]
 pub(crate) fn on_one_line(json: &str) -> std::borrow::Cow<'_, str> {
     if has_line_break(json) { json.replace(['\n', '\r'], " ").into() } else { json.into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_byte_in_every_place_ends_a_plain_run_exactly_when_json_needs_it_escaped() {
+        for filler in [b'!', b'#', b']', 0x80, 0xff] {
+            for place in 0..19 {
+                for byte in u8::MIN..=u8::MAX {
+                    let mut text = [filler; 19];
+                    text[place] = byte;
+                    let expected = if matches!(byte, b'"' | b'\\' | ..b' ') { place } else { text.len() };
+                    assert_eq!(plain_length(&text), expected, "{text:?}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn only_a_short_whole_number_that_json_allows_is_plain() {
+        assert_eq!(plain_integer(b"0}"), Some((0, 1)));
+        assert_eq!(plain_integer(b"999999999999999,"), Some((999_999_999_999_999, 15)));
+        for other in ["01,", "1.5,", "1e3]", "-1,", "1 ,", "1", ",", "9999999999999999,"] {
+            assert_eq!(plain_integer(other.as_bytes()), None, "{other}");
+        }
+    }
 }

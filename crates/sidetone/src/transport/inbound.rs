@@ -68,9 +68,8 @@ impl Inbound {
 
     /// Takes `bytes` up to their first line break. It says how many that is, and gives the line's request if it has one.
     pub fn feed_line(&mut self, bytes: &[u8]) -> (usize, Option<RequestTask>) {
-        let length = memchr::memchr(b'\n', bytes).map_or(bytes.len(), |end| end + 1);
         let mut task = None;
-        self.lines.feed(&bytes[..length], |line| task = self.receiver.receive(line));
+        let length = self.lines.feed_one(bytes, |line| task = self.receiver.receive(line));
         (length, task)
     }
 

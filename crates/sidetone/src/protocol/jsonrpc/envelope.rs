@@ -80,6 +80,7 @@ impl<'a> Envelope<'a> {
         }
     }
 
+    #[cold]
     fn malformed(&self, error: RpcError) -> Malformed {
         Malformed {
             id: self.id.and_then(RequestId::parse),
@@ -95,7 +96,7 @@ pub(crate) fn parse(frame: &[u8], max_depth: usize) -> Result<Message<'_>, Malfo
         error: RpcError::new(ErrorCode::PARSE_ERROR, format!("The message is not valid JSON: {cause}")).into(),
         is_response: false,
     };
-    let json = std::str::from_utf8(frame).map_err(|error| not_json(&error))?;
+    let json = simdutf8::compat::from_utf8(frame).map_err(|error| not_json(&error))?;
     let json = json.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']);
     let mut envelope = Envelope::default();
 
@@ -122,7 +123,7 @@ pub(crate) fn parse(frame: &[u8], max_depth: usize) -> Result<Message<'_>, Malfo
         let outcome = envelope.outcome().ok_or_else(|| invalid("A message needs a method, a result or an error"))?;
         return Ok(Message::Response { id, outcome });
     }
-    if envelope.version.and_then(text).as_deref() != Some("2.0") {
+    if !envelope.version.is_some_and(|json| json == r#""2.0""# || text(json).as_deref() == Some("2.0")) {
         return Err(invalid(r#"A message needs "jsonrpc": "2.0""#));
     }
     let method = envelope.method.and_then(text).ok_or_else(|| invalid("The method must be a string"))?;

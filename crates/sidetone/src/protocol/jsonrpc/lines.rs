@@ -25,16 +25,25 @@ impl Lines {
 
     /// Passes on each line that `bytes` completes, except blank ones.
     pub fn feed(&mut self, mut bytes: &[u8], mut each: impl FnMut(Line<'_>)) {
-        while let Some(end) = memchr::memchr(b'\n', bytes) {
-            if self.partial.is_empty() && self.head.is_none() && end <= self.limit {
-                emit(&bytes[..end], &mut each);
-            } else {
-                self.hold(&bytes[..end]);
-                self.finish(&mut each);
-            }
-            bytes = &bytes[end + 1..];
+        while !bytes.is_empty() {
+            bytes = &bytes[self.feed_one(bytes, &mut each)..];
         }
-        self.hold(bytes);
+    }
+
+    /// As `feed`, up to the first line break. It says how many bytes it took.
+    #[inline]
+    pub fn feed_one(&mut self, bytes: &[u8], mut each: impl FnMut(Line<'_>)) -> usize {
+        let Some(end) = memchr::memchr(b'\n', bytes) else {
+            self.hold(bytes);
+            return bytes.len();
+        };
+        if self.partial.is_empty() && self.head.is_none() && end <= self.limit {
+            emit(&bytes[..end], &mut each);
+        } else {
+            self.hold(&bytes[..end]);
+            self.finish(each);
+        }
+        end + 1
     }
 
     /// Passes on a last line that has no line break.

@@ -31,6 +31,7 @@ macro_rules! spans {
 
         impl $name {
             /// Reads the value at the start of `rest`, which is a tail of `object`, and gives its length.
+            #[inline(always)]
             fn note(&mut self, key: &str, object: &str, rest: &str) -> Option<usize> {
                 let value = read_value(rest)?;
                 let start = object.len() - rest.len();
@@ -45,7 +46,7 @@ macro_rules! spans {
         }
 
         impl Params {
-            $( pub fn $member(&self) -> Option<&str> { self.at(self.parts.$place.start, self.parts.$place.$member) } )+
+            $( #[inline] pub fn $member(&self) -> Option<&str> { self.at(self.parts.$place.start, self.parts.$place.$member) } )+
         }
     };
 }
@@ -217,10 +218,11 @@ impl Params {
 
     #[inline]
     fn at(&self, base: u32, Span(start, end): Span) -> Option<&str> {
-        (start != end).then(|| &self.json[(base + start) as usize..(base + end) as usize])
+        if start == end { None } else { self.json.get((base + start) as usize..(base + end) as usize) }
     }
 }
 
+#[cold]
 fn invalid(error: impl ToString) -> RpcError {
     RpcError::invalid_params(format!("Invalid parameters: {:.300}", error.to_string()))
 }

@@ -4,7 +4,7 @@
 
 use serde_json::Value;
 
-use crate::support::json::{end_of_string, skip_space};
+use crate::support::json::{end_of_string, plain_integer, plain_string_length, skip_space};
 
 pub(super) enum Plain {
     Any,
@@ -107,15 +107,11 @@ impl Plain {
                 choices.as_ref().is_none_or(|choices| choices.iter().any(|choice| choice == string)).then_some(rest)
             }
             Self::Number { whole, minimum, maximum } => {
-                let is_part = |byte: &u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
-                let (digits, rest) = json.split_at(json.bytes().take_while(is_part).count());
-                let number = match digits.parse::<i64>() {
-                    // serde_json reads `-0` as a float.
-                    Ok(integer) if digits != "-0" => integer as f64,
-                    _ if *whole => return None,
-                    _ => digits.parse().ok()?,
+                let (number, length) = match plain_integer(json.as_bytes()) {
+                    Some((number, length)) => (number as f64, length),
+                    None => any_number(json, *whole)?,
                 };
-                (number.abs() < EXACT && (*minimum..=*maximum).contains(&number)).then_some(rest)
+                (number.abs() < EXACT && (*minimum..=*maximum).contains(&number)).then(|| &json[length..])
             }
             Self::Array(shape) => read_each(json, ['[', ']'], |item| shape.read(item, doubts)),
             Self::Object(members) => members.read(json, doubts),
@@ -145,10 +141,12 @@ impl Members {
         let mut seen = 0_u128;
         let rest = read_each(json, ['{', '}'], |member| {
             // With an escape, a known name could pass for an unknown one.
-            let name = member.strip_prefix('"')?;
-            let (name, rest) = name.split_at(name.bytes().position(|byte| matches!(byte, b'"' | b'\\'))?);
-            let value = skip_space(skip_space(rest.strip_prefix('"')?).strip_prefix(':')?);
-            let Some(at) = self.fields.iter().position(|(field, _)| field == name) else {
+            let (name, rest) = member.split_at(plain_string_length(member.as_bytes())?);
+            let name = &name.as_bytes()[1..name.len() - 1];
+            let value = skip_space(skip_space(rest).strip_prefix(':')?);
+            // Names are short, and most differ in their length or their first letter.
+            let is_named = |field: &str| field.len() == name.len() && field.bytes().zip(name).all(|(a, b)| a == *b);
+            let Some(at) = self.fields.iter().position(|(field, _)| is_named(field)) else {
                 return others?.read(value, doubts);
             };
             let bit = 1 << at;
@@ -163,8 +161,21 @@ impl Members {
     }
 }
 
+/// The number at the start of `json`, and its length.
+fn any_number(json: &str, must_be_whole: bool) -> Option<(f64, usize)> {
+    let is_part = |byte: &u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
+    let digits = &json[..json.bytes().take_while(is_part).count()];
+    let number = match digits.parse::<i64>() {
+        // serde_json reads `-0` as a float.
+        Ok(integer) if digits != "-0" => integer as f64,
+        _ if must_be_whole => return None,
+        _ => digits.parse().ok()?,
+    };
+    Some((number, digits.len()))
+}
+
 /// Has `read` take each item between two brackets, and gives the text after them.
-#[inline]
+#[inline(always)]
 fn read_each<'a>(
     json: &'a str,
     [open, close]: [char; 2],
