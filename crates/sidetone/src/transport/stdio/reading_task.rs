@@ -1,8 +1,8 @@
 //! Reads stdin in a task on the user's runtime, with a thread that stands by.
 //!
 //! Waking another core costs more than a short call. So the task that has read a request also runs it. If the request has
-//! to wait, it keeps that task to its end, and a new task goes on reading. A handler is therefore in one tokio task from
-//! start to finish, and shares it with nothing meanwhile.
+//! to wait for more than one turn, it keeps that task to its end, and a new task goes on reading. A handler is therefore in
+//! one tokio task from start to finish, and shares it with nothing meanwhile.
 //!
 //! If a handler blocks, the standby thread starts the new task. It also reads by itself while the runtime makes no
 //! headway, so that pings and cancellations get through. It never runs a handler.
@@ -67,9 +67,14 @@ impl Reading {
                 let mut request = pin!(task.run());
                 let began = began.unwrap_or_else(Instant::now);
                 self.is_vacant.store(true, Ordering::SeqCst);
-                let first_turn = poll_fn(|cx| Poll::Ready(request.as_mut().poll(cx))).await;
+                // What it waits for may be a task that it has just woken, which this worker runs before `yield_now` ends.
+                let has_ended = tokio::select! {
+                    biased;
+                    () = &mut request => true,
+                    () = yield_now() => false,
+                };
                 let is_reader = self.is_vacant.swap(false, Ordering::SeqCst);
-                if first_turn.is_pending() {
+                if !has_ended {
                     if is_reader {
                         self.spawn_task(Placement::after_slow_request());
                     }
