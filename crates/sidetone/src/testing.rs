@@ -131,7 +131,7 @@ impl TestCaller {
         builder: ClientBuilder,
     ) -> Result<TestClient, ClientError> {
         self.headers.sort_by(|one, other| one.0.cmp(&other.0));
-        let mut received = Received::with_headers(self.headers.iter().map(|(name, value)| (&**name, &**value)));
+        let mut received = Received::with_headers(self.headers.iter().map(|(name, value)| (&**name, value.as_bytes())));
         received.extensions = self.extensions;
 
         let (to_server, server_input) = tokio::io::duplex(PIPE_BYTES);

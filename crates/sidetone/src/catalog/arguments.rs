@@ -8,12 +8,12 @@ use crate::protocol::model::Object;
 use crate::protocol::schema::decode;
 
 /// Reads the JSON text of checked arguments into a handler's type, for which `()` stands for none.
-pub(super) fn arguments_decoder<A: DeserializeOwned + JsonSchema>()
--> impl Fn(String) -> Result<A> + Send + Sync + use<A> {
+pub(super) fn arguments_decoder<T: AsRef<str>, A: DeserializeOwned + JsonSchema>()
+-> impl Fn(T) -> Result<A> + Send + Sync + use<T, A> {
     let takes_none =
         A::json_schema(&mut schemars::SchemaGenerator::default()).get("type").is_some_and(|kind| kind == "null");
     move |arguments| {
-        decode(if takes_none { "null" } else { &arguments })
+        decode(if takes_none { "null" } else { arguments.as_ref() })
             .map_err(|cause| Error::tool(format!("Invalid arguments: {cause}")))
     }
 }

@@ -65,7 +65,7 @@ pub(super) async fn list<E: Entry>(registry: &Registry<E>, sources: Sources<'_>,
     if is_full {
         rest.insert("nextCursor".into(), list_cursor(head, &walk.page.position)?.into());
     }
-    Ok(Response::of(Body::List(ListPage { field: E::FIELD, items: walk.page.items, rest, spelling })))
+    Ok(Response(Body::List(Box::new(ListPage { field: E::FIELD, items: walk.page.items, rest, spelling }))))
 }
 
 impl<E: Entry> Walk<'_, E> {

@@ -43,6 +43,16 @@ impl Catalog {
 
     /// The tool that the request names. One that is hidden is not found.
     pub async fn find_tool(&self, run: &Arc<Run>) -> Result<Arc<ToolEntry>> {
+        if self.policy.allows_all()
+            && let Some(tool) = self.tools.registry.get(&run.head.target()?)
+        {
+            return Ok(tool);
+        }
+        Box::pin(self.search_for_tool(run)).await
+    }
+
+    /// For where a policy, a mount or a list handler has to be asked.
+    async fn search_for_tool(&self, run: &Arc<Run>) -> Result<Arc<ToolEntry>> {
         self.settle_library_name(run).await?;
         let Some(mount) = self.mount_for(run, Item::Tool).await? else {
             return self.tools.find(&self.policy, run).await;

@@ -44,13 +44,13 @@ pub trait IntoToolResult: 'static {
     /// Converts the value into a result. An error is treated as if the handler had returned it.
     fn into_tool_result(self) -> Result<ToolResult>;
 
-    /// Lets `Json` stay text.
+    /// Lets text and `Json` stay as they are, until something has to look into them.
     #[doc(hidden)]
     fn into_response(self) -> Result<Response>
     where
         Self: Sized,
     {
-        Ok(Response::of(Body::Tool(self.into_tool_result()?)))
+        Ok(Response::tool(self.into_tool_result()?))
     }
 
     /// The schema that the tool lists, and that its structured results are checked against. The default is none.
@@ -111,10 +111,25 @@ tool_results! {
     result = ToolResult => result,
     blocks = Vec<Content> => ToolResult::new(blocks),
     block = Content => ToolResult::new(vec![block]),
-    text = String => ToolResult::new(vec![text.into()]),
-    text = &'static str => ToolResult::new(vec![text.into()]),
     () = () => ToolResult::new(Vec::new()),
 }
+
+macro_rules! text_results {
+    ($( $source:ty ),+) => {$(
+        impl IntoToolResult for $source {
+            fn into_tool_result(self) -> Result<ToolResult> {
+                Ok(ToolResult::new(vec![self.into()]))
+            }
+
+            #[inline]
+            fn into_response(self) -> Result<Response> {
+                Ok(Response(Body::Text(self.into())))
+            }
+        }
+    )+};
+}
+
+text_results!(String, &'static str);
 
 conversions!(IntoPromptResult -> PromptResult {
     result = PromptResult => result,
@@ -140,7 +155,7 @@ impl<T: Serialize + JsonSchema + 'static> IntoToolResult for Json<T> {
     }
 
     fn into_response(self) -> Result<Response> {
-        Ok(Response::of(Body::Json(serde_json::to_string(&self.0)?)))
+        Ok(Response(Body::Json(serde_json::to_string(&self.0)?)))
     }
 
     fn output_schema() -> Option<Value> {

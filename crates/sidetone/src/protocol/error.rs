@@ -102,6 +102,7 @@ impl Error {
         self.kind() == ErrorKind::Cancelled
     }
 
+    #[cold]
     pub(crate) fn new(fault: Fault) -> Self {
         Self(Box::new(fault))
     }

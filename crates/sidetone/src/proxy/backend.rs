@@ -71,7 +71,7 @@ impl Proxy {
         } else {
             self.links.connected_for(&run.head).await?
         };
-        Ok(Response::of(Body::Tool(call(&link, settings, run, self.stamp()).await?)))
+        Ok(Response::tool(call(&link, settings, run, self.stamp()).await?))
     }
 
     /// A new process may have other tools than the one that listed them, so its list has to pass the screen too.
@@ -224,9 +224,9 @@ impl Backend for Proxy {
         Box::pin(async move {
             let link = proxy.links.connected_for(&run.head).await?;
             let settings = proxy.settings();
-            Ok(Response::of(match run.head.method {
-                Method::GetPrompt => Body::Prompt(forward(&link, settings, &run).await?),
-                Method::ReadResource => Body::Read(read(&link, settings, &run).await?),
+            Ok(Response(match run.head.method {
+                Method::GetPrompt => Body::Prompt(Box::new(forward(&link, settings, &run).await?)),
+                Method::ReadResource => Body::Read(Box::new(read(&link, settings, &run).await?)),
                 _ => Body::Other(forward::<Object>(&link, settings, &run).await?),
             }))
         })

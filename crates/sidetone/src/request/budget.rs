@@ -316,6 +316,7 @@ impl Drop for Charge {
     }
 }
 
+#[cold]
 fn at_limit(whose: &str, limit: std::fmt::Arguments<'_>) -> RpcError {
     RpcError::limit(format!("{whose} is at its limit of {limit}; try again when some of its work has ended"))
 }

@@ -19,7 +19,7 @@ const WITHHELD_HEADERS: [&str; 2] = ["authorization", "proxy-authorization"];
 #[derive(Default)]
 pub(crate) struct Received {
     /// A line of `name:value` for each header. It is a copy, since the originals pin their connection's whole buffer.
-    headers: String,
+    headers: Vec<u8>,
     #[cfg(feature = "http")]
     pub http_extensions: http::Extensions,
     /// The extensions of a test's client, which need no HTTP crate.
@@ -30,28 +30,29 @@ impl Received {
     /// Keeps headers whose names are in lower case, and which hold no line break. The values of one name must come
     /// together, and are joined as RFC 9110 section 5.3 allows.
     #[cfg(any(feature = "http", feature = "testing"))]
-    pub fn with_headers<'a>(headers: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
+    pub fn with_headers<'a>(headers: impl Iterator<Item = (&'a str, &'a [u8])>) -> Self {
         /// Most requests' headers fit in this.
         const USUAL_BYTES: usize = 320;
 
-        let mut lines = String::with_capacity(USUAL_BYTES);
+        let mut lines = Vec::with_capacity(USUAL_BYTES);
         let mut previous = "";
         for (name, value) in headers.filter(|(name, _)| !WITHHELD_HEADERS.contains(name)) {
             if name == previous {
-                lines.push_str(if name == "cookie" { "; " } else { ", " });
+                lines.extend_from_slice(if name == "cookie" { b"; " } else { b", " });
             } else {
-                lines.push('\n');
-                lines.push_str(name);
-                lines.push(':');
+                lines.push(b'\n');
+                lines.extend_from_slice(name.as_bytes());
+                lines.push(b':');
             }
-            lines.push_str(value);
+            lines.extend_from_slice(value);
             previous = name;
         }
         Self { headers: lines, ..Self::default() }
     }
 
     fn header(&self, name: &str) -> Option<&str> {
-        let mut headers = self.headers.split('\n').filter_map(|line| line.split_once(':'));
+        let lines = self.headers.split(|byte| *byte == b'\n').filter_map(|line| str::from_utf8(line).ok());
+        let mut headers = lines.filter_map(|line| line.split_once(':'));
         headers.find(|(other, _)| other.eq_ignore_ascii_case(name)).map(|(_, value)| value)
     }
 

@@ -1,6 +1,7 @@
 //! Failures whose text is for the operator alone. The client gets only a reference to it.
 
 use std::pin::Pin;
+use std::task::Poll;
 
 use super::head::RequestHead;
 use crate::protocol::error::{Error, Fault, Result};
@@ -9,21 +10,22 @@ use crate::support::random::random;
 use crate::telemetry::operator::report;
 
 /// Runs user code, and turns its panic into an error.
-pub(crate) async fn catch_panic<T>(
+#[inline]
+pub(crate) fn catch_panic<T>(
     head: &RequestHead,
-    work: Pin<&mut (impl Future<Output = Result<T>> + ?Sized)>,
-) -> Result<T> {
-    panics::catch_async(work).await.unwrap_or_else(|panic| {
-        let reference = new_reference();
-        report!(
-            ERROR,
-            "handler.panicked",
-            head.redactor().text(&panic),
-            reference = reference,
-            method = head.method_label()
-        );
-        Err(Error::new(Fault::Panic { reference }))
+    mut work: Pin<&mut (impl Future<Output = Result<T>> + ?Sized)>,
+) -> impl Future<Output = Result<T>> {
+    std::future::poll_fn(move |cx| {
+        panics::catch(|| work.as_mut().poll(cx)).unwrap_or_else(|panic| Poll::Ready(Err(report_panic(head, &panic))))
     })
+}
+
+/// Gives the operator a panic's text, and returns the error for the client.
+#[cold]
+pub(super) fn report_panic(head: &RequestHead, text: &str) -> Error {
+    let reference = new_reference();
+    report!(ERROR, "handler.panicked", head.redactor().text(text), reference = reference, method = head.method_label());
+    Error::new(Fault::Panic { reference })
 }
 
 /// Gives the operator an error's text, and returns the reference that it is filed under.

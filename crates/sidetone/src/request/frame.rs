@@ -10,6 +10,7 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
+    #[cold]
     pub fn error(id: Option<&RequestId>, error: &RpcError) -> Self {
         let scopes = error.data.as_ref().and_then(|data| data["scope"].as_str());
         let kind = match error.code {

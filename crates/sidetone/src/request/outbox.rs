@@ -9,11 +9,13 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 use tokio::time::Instant;
 
 use super::budget::Account;
 use super::frame::{Frame, FrameKind};
 use super::queue::Queue;
+use super::registration::Registration;
 use crate::support::time::after;
 use crate::telemetry::Details;
 
@@ -38,14 +40,14 @@ struct State {
     /// Nobody will pull, so frames are dropped as they come.
     is_muted: bool,
     queue: Queue,
-    pending: Vec<Box<dyn PendingOutput>>,
+    pending: SmallVec<[Box<dyn PendingOutput>; 2]>,
     /// The response leaves no sooner than this after the last progress.
     response_gap: Option<Duration>,
     last_progress: Option<Instant>,
     puller: Option<Waker>,
     awaits_drain: Option<Waker>,
     /// Dropped once nothing is left to cancel.
-    registration: Option<Box<dyn Send>>,
+    registration: Option<Registration>,
 }
 
 /// What a transport should do after a pull.
@@ -62,7 +64,7 @@ impl Outbox {
             is_open: true,
             is_muted: false,
             queue: Queue::new(account),
-            pending: Vec::new(),
+            pending: SmallVec::new(),
             response_gap: None,
             last_progress: None,
             puller: None,
@@ -79,8 +81,8 @@ impl Outbox {
     }
 
     /// Keeps `registration` until the response has been pulled or the outbox is cancelled.
-    pub fn hold_until_spent(&self, registration: impl Send + 'static) {
-        self.change(|state| state.registration = Some(Box::new(registration)));
+    pub fn hold_until_spent(&self, registration: Registration) {
+        self.change(|state| state.registration = Some(registration));
     }
 
     /// Runs `write` unless the outbox has ended.
@@ -122,7 +124,7 @@ impl Outbox {
                     pending.flush(&mut state.queue);
                 }
                 state.queue.close_questions();
-                state.queue.push(response);
+                state.queue.push_response(response);
             }
         });
     }

@@ -11,6 +11,8 @@ use crate::protocol::model::level::Level;
 /// Its frames count as their caller's unread output.
 pub(crate) struct Queue {
     frames: VecDeque<Frame>,
+    /// It leaves after the frames. Most requests say nothing else, and so need no room for those.
+    response: Option<Frame>,
     log_bytes: usize,
     account: Arc<Account>,
     /// Questions that the client has seen and not answered.
@@ -21,7 +23,14 @@ pub(crate) struct Queue {
 
 impl Queue {
     pub(super) fn new(account: Arc<Account>) -> Self {
-        Self { frames: VecDeque::new(), log_bytes: 0, account, open_questions: Vec::new(), has_news: false }
+        Self {
+            frames: VecDeque::new(),
+            response: None,
+            log_bytes: 0,
+            account,
+            open_questions: Vec::new(),
+            has_news: false,
+        }
     }
 
     pub fn push(&mut self, frame: Frame) {
@@ -30,6 +39,12 @@ impl Queue {
             self.log_bytes += frame.bytes.len();
         }
         self.frames.push_back(frame);
+        self.has_news = true;
+    }
+
+    pub(super) fn push_response(&mut self, response: Frame) {
+        self.account.add_unread(response.bytes.len());
+        self.response = Some(response);
         self.has_news = true;
     }
 
@@ -76,14 +91,20 @@ impl Queue {
                 self.remove(at);
             }
         }
+        if self.response.as_ref().is_some_and(|response| is_unwanted(&response.kind)) {
+            self.take_response();
+        }
     }
 
     pub(super) fn first(&self) -> Option<&FrameKind> {
-        self.frames.front().map(|frame| &frame.kind)
+        self.frames.front().or(self.response.as_ref()).map(|frame| &frame.kind)
     }
 
     /// Takes the first frame, for the transport to send.
     pub(super) fn pop(&mut self) -> Option<Frame> {
+        if self.frames.is_empty() {
+            return self.take_response();
+        }
         let frame = self.remove(0)?;
         if let FrameKind::Question(id) = &frame.kind {
             self.open_questions.push(id.clone());
@@ -92,11 +113,17 @@ impl Queue {
     }
 
     pub(super) fn len(&self) -> usize {
-        self.frames.len()
+        self.frames.len() + usize::from(self.response.is_some())
     }
 
     pub(super) fn take_news(&mut self) -> bool {
         std::mem::take(&mut self.has_news)
+    }
+
+    fn take_response(&mut self) -> Option<Frame> {
+        let response = self.response.take()?;
+        self.account.remove_unread(response.bytes.len());
+        Some(response)
     }
 
     fn remove(&mut self, at: usize) -> Option<Frame> {

@@ -9,25 +9,27 @@ use crate::protocol::error::Result;
 use crate::protocol::jsonrpc::encode::Writer;
 use crate::protocol::jsonrpc::{Method, meta};
 use crate::protocol::model::{
-    Content, Implementation, Object, PromptInfo, PromptResult, ReadResult, Resource, TemplateInfo, Text, ToolInfo,
+    Content, Implementation, Object, PromptInfo, PromptResult, ReadResult, Resource, TemplateInfo, ToolInfo,
     ToolResult, to_object,
 };
 use crate::protocol::revision::{Adapt, Revision};
 use crate::telemetry::Answered;
 
 /// A result, as middleware sees it: in the newest revision's form, whatever the client speaks.
-// The body is boxed, since every stage of the pipeline moves it.
-pub struct Response(pub(crate) Box<Body>);
+pub struct Response(pub(crate) Body);
 
+/// The large kinds are boxed, since every stage of the pipeline moves it.
 pub(crate) enum Body {
-    Tool(ToolResult),
+    Tool(Box<ToolResult>),
     /// A tool's result that passed the middleware before it was stored, or what the library says in its place.
-    Stored(ToolResult),
+    Stored(Box<ToolResult>),
     /// A tool's structured result that nothing has had to look into: the text of an object, on one line.
     Json(String),
-    Prompt(PromptResult),
-    Read(ReadResult),
-    List(ListPage),
+    /// A tool's result of one text, which nothing has had to look into either.
+    Text(String),
+    Prompt(Box<PromptResult>),
+    Read(Box<ReadResult>),
+    List(Box<ListPage>),
     /// Questions for a modern client, which then retries.
     InputRequired(Object),
     /// A new task, in the form that the client's revision has.
@@ -86,9 +88,10 @@ impl Response {
 
     /// The result's fields.
     pub fn to_object(&self) -> Object {
-        match &*self.0 {
+        match &self.0 {
             Body::Tool(result) | Body::Stored(result) => to_object(result),
             Body::Json(json) => to_object(result_of_json(json.clone())),
+            Body::Text(text) => to_object(ToolResult::new(vec![Content::text(text)])),
             Body::Prompt(result) => to_object(result),
             Body::Read(result) => to_object(result),
             Body::List(page) => page.to_fields(),
@@ -102,48 +105,51 @@ impl Response {
     /// It is also `None` when a client fetches a stored result, by polling a task or in pieces. Middleware saw that
     /// whole result before it was stored, so it edits each result only once.
     pub fn tool_result_mut(&mut self) -> Option<&mut ToolResult> {
-        if let Body::Json(json) = &mut *self.0 {
-            *self.0 = Body::Tool(result_of_json(std::mem::take(json)));
+        match &mut self.0 {
+            Body::Json(json) => *self = Self::tool(result_of_json(std::mem::take(json))),
+            Body::Text(text) => *self = Self::tool(ToolResult::new(vec![Content::text(std::mem::take(text))])),
+            _ => {}
         }
-        if let Body::Tool(result) = &mut *self.0 { Some(result) } else { None }
+        if let Body::Tool(result) = &mut self.0 { Some(result) } else { None }
     }
 
-    pub(crate) fn of(body: Body) -> Self {
-        Self(Box::new(body))
+    pub(crate) fn tool(result: ToolResult) -> Self {
+        Self(Body::Tool(Box::new(result)))
     }
 
     pub(crate) fn other(fields: Object) -> Self {
-        Self::of(Body::Other(fields))
+        Self(Body::Other(fields))
     }
 
     /// Gives a result that was built from fields the type that its method has.
     pub(crate) fn typed_as(self, method: &Method) -> Result<Self> {
-        let Body::Other(mut fields) = *self.0 else { return Ok(self) };
+        let Body::Other(mut fields) = self.0 else { return Ok(self) };
         let is_legacy_task = fields.contains_key("task") && !fields.contains_key("content");
         match fields.get("resultType").and_then(Value::as_str) {
-            Some("input_required") => return Ok(Self::of(Body::InputRequired(fields))),
-            Some("task") => return Ok(Self::of(Body::TaskCreated(fields))),
-            None if is_legacy_task && *method == Method::CallTool => return Ok(Self::of(Body::TaskCreated(fields))),
+            Some("input_required") => return Ok(Self(Body::InputRequired(fields))),
+            Some("task") => return Ok(Self(Body::TaskCreated(fields))),
+            None if is_legacy_task && *method == Method::CallTool => return Ok(Self(Body::TaskCreated(fields))),
             Some("complete") => drop(fields.remove("resultType")),
             _ => {}
         }
+        let list = |page| Body::List(Box::new(page));
         let body = match method {
             Method::CallTool => serde_json::from_value(fields.into()).map(Body::Tool),
             Method::GetPrompt => serde_json::from_value(fields.into()).map(Body::Prompt),
             Method::ReadResource => serde_json::from_value(fields.into()).map(Body::Read),
-            Method::ListTools => ListPage::from_fields::<ToolInfo>("tools", fields).map(Body::List),
-            Method::ListPrompts => ListPage::from_fields::<PromptInfo>("prompts", fields).map(Body::List),
-            Method::ListResources => ListPage::from_fields::<Resource>("resources", fields).map(Body::List),
-            Method::ListTemplates => ListPage::from_fields::<TemplateInfo>("resourceTemplates", fields).map(Body::List),
+            Method::ListTools => ListPage::from_fields::<ToolInfo>("tools", fields).map(list),
+            Method::ListPrompts => ListPage::from_fields::<PromptInfo>("prompts", fields).map(list),
+            Method::ListResources => ListPage::from_fields::<Resource>("resources", fields).map(list),
+            Method::ListTemplates => ListPage::from_fields::<TemplateInfo>("resourceTemplates", fields).map(list),
             _ => Ok(Body::Other(fields)),
         };
-        Ok(Self::of(
+        Ok(Self(
             body.map_err(|error| format!("middleware returned what is no result of {}: {error}", method.as_str()))?,
         ))
     }
 
     pub(crate) fn answered(&self) -> Answered {
-        match &*self.0 {
+        match &self.0 {
             Body::Tool(result) | Body::Stored(result) if result.failed() => Answered::ToolError,
             Body::InputRequired(_) => Answered::InputRequired,
             Body::TaskCreated(_) => Answered::TaskCreated,
@@ -154,7 +160,7 @@ impl Response {
     /// The fields that a client of this revision gets, for a store.
     pub(crate) fn into_fitted_fields(mut self, revision: Revision, stamp: &ServerStamp) -> Object {
         self.fit(revision);
-        let mut fields = match *self.0 {
+        let mut fields = match self.0 {
             Body::InputRequired(fields) | Body::TaskCreated(fields) | Body::Other(fields) => fields,
             _ => self.to_object(),
         };
@@ -165,13 +171,14 @@ impl Response {
     /// Writes what a client of this revision gets.
     pub(crate) fn write_fitted(mut self, frame: Writer, revision: Revision, stamp: &ServerStamp) -> Writer {
         self.fit(revision);
-        let frame = match &mut *self.0 {
+        let frame = match &mut self.0 {
             Body::Tool(result) if result.meta.is_none() && result.extra.is_empty() => write_tool_result(frame, result),
             // Another server's result, which has that server's stamp.
             Body::Tool(result) if revision.is_modern() && result.extra.is_empty() && names_its_server(result) => {
                 return write_tool_result(frame, result).extend_object(r#""resultType":"complete""#);
             }
             Body::Json(json) => write_json_result(frame, json),
+            Body::Text(text) => frame.raw(r#"{"content":[{"type":"text","text":"#).value(text).raw("}]}"),
             Body::Read(result) if result.meta.is_none() && result.extra.is_empty() => frame.value(result),
             Body::List(page) => {
                 stamp.apply(&mut page.rest, revision);
@@ -185,15 +192,13 @@ impl Response {
 
     /// Cuts the result down to what a revision defines. Doing so twice changes nothing more.
     fn fit(&mut self, revision: Revision) {
-        match &mut *self.0 {
+        match &mut self.0 {
             Body::Tool(result) | Body::Stored(result) => result.adapt(revision.has()),
             Body::Prompt(result) => result.adapt(revision.has()),
             Body::Read(result) => result.adapt(revision.has()),
             Body::List(page) => page.fit_cache_hints(revision),
-            Body::Json(json) if !revision.has().structured => {
-                *self.0 = Body::Tool(ToolResult::new(vec![Content::text(std::mem::take(json))]));
-            }
-            Body::Json(_) | Body::InputRequired(_) | Body::TaskCreated(_) | Body::Other(_) => {}
+            Body::Json(json) if !revision.has().structured => self.0 = Body::Text(std::mem::take(json)),
+            Body::Json(_) | Body::Text(_) | Body::InputRequired(_) | Body::TaskCreated(_) | Body::Other(_) => {}
         }
     }
 }
@@ -214,29 +219,11 @@ fn write_json_result(frame: Writer, json: &str) -> Writer {
 }
 
 fn write_tool_result(frame: Writer, result: &mut ToolResult) -> Writer {
-    let Some(data) = result.structured_content.take() else {
-        return match only_text(result) {
-            Some(text) => frame.raw(r#"{"content":[{"type":"text","text":"#).value(text).raw("}]}"),
-            None => frame.value(result),
-        };
-    };
+    let Some(data) = result.structured_content.take() else { return frame.value(result) };
     let frame = frame.value(result).reopen_object().raw(r#""structuredContent":"#);
     match text_copy(result.content.iter().filter_map(Content::as_text), &data) {
         Some(copy) => frame.raw(copy).raw("}"),
         None => frame.value(&data).raw("}"),
-    }
-}
-
-/// The text of a result that has nothing else, as most have.
-fn only_text(result: &ToolResult) -> Option<&str> {
-    match result {
-        ToolResult { content, structured_content: None, is_error: None, meta: None, extra } if extra.is_empty() => {
-            let [Content::Text(Text { text, annotations: None, meta: None, extra })] = &content[..] else {
-                return None;
-            };
-            extra.is_empty().then_some(text)
-        }
-        _ => None,
     }
 }
 

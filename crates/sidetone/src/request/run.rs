@@ -63,14 +63,14 @@ impl Run {
     }
 
     /// Looks at the request that the run is attached to, if there is one.
-    #[inline]
+    #[inline(always)]
     pub fn with_request<T>(&self, look: impl FnOnce(&Arc<RequestState>) -> T) -> Option<T> {
         // `look` is called in one place, so that it is inlined.
         let later;
         let request = match self.later_request.get() {
             None => self.first_request.as_ref()?,
             Some(request) => {
-                later = request.lock().clone()?;
+                later = clone_out(request)?;
                 &later
             }
         };
@@ -144,4 +144,10 @@ impl Run {
     fn set_request(&self, request: Option<Arc<RequestState>>) {
         *self.later_request.get_or_init(Mutex::default).lock() = request;
     }
+}
+
+/// It is kept out of line, since few runs leave their first request.
+#[cold]
+fn clone_out(request: &Mutex<Option<Arc<RequestState>>>) -> Option<Arc<RequestState>> {
+    request.lock().clone()
 }

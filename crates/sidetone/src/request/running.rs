@@ -1,15 +1,15 @@
 //! A handler that has been started, as a thing that can be passed from one request to the next.
 
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::failures::catch_panic;
+use super::failures::report_panic;
 use super::response::Response;
 use super::run::Run;
 use super::work::Work;
 use crate::protocol::error::Result;
-use crate::support::BoxFuture;
+use crate::support::{BoxFuture, panics};
 
 /// Whichever request is attached to its run polls it, so it runs inside that request's middleware and span.
 ///
@@ -28,9 +28,7 @@ impl RunningHandler {
         handler: impl Future<Output = Result<Response>> + Send + 'static,
     ) -> Self {
         run.allow_questions();
-        let head = run.head.clone();
-        let future = Box::pin(async move { catch_panic(&head, pin!(handler)).await });
-        Self { run, future, has_returned: false, _work: work }
+        Self { run, future: Box::pin(handler), has_returned: false, _work: work }
     }
 
     /// Keeps the outcome of a handler that returned while no request was attached, for the next one.
@@ -44,7 +42,8 @@ impl Future for RunningHandler {
     type Output = Result<Response>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let polled = self.future.as_mut().poll(cx);
+        let caught = panics::catch(|| self.future.as_mut().poll(cx));
+        let polled = caught.unwrap_or_else(|panic| Poll::Ready(Err(report_panic(&self.run.head, &panic))));
         self.has_returned = polled.is_ready();
         polled
     }

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 use tokio::time::Instant;
 
 use super::frame::Frame;
@@ -28,7 +29,7 @@ pub(crate) struct RequestState {
     pub wants_progress: bool,
     disposition: OnceLock<Disposition>,
     /// The stop signals of the runs that are attached to it: those of its middleware and its handler.
-    attached_runs: Mutex<Vec<Arc<Signal>>>,
+    attached_runs: Mutex<SmallVec<[Arc<Signal>; 2]>>,
 }
 
 /// When a request was cancelled, and the client's reason, redacted.
@@ -109,7 +110,7 @@ impl RequestState {
     fn end(&self) {
         self.ended.raise();
         let stops = std::mem::take(&mut *self.attached_runs.lock());
-        for stop in stops {
+        for stop in &stops {
             stop.raise();
         }
     }

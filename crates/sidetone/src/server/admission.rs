@@ -119,6 +119,7 @@ impl Connection {
         Admitted::ToRun(RequestTask::new(Work::new(request, charge), cork))
     }
 
+    #[cold]
     pub fn refuse(
         &self,
         id: &RequestId,
@@ -236,6 +237,7 @@ impl Connection {
     }
 
     /// Each member of a batch is admitted as a request of its own.
+    #[cold]
     fn batch(self: &Arc<Self>, members: &[&RawValue], arrival: &Arrival) -> Admitted {
         if let Err(error) = self.check_batch(members, arrival) {
             return Admitted::Answered(Frame::error(None, &error));

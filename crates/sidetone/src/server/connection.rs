@@ -11,7 +11,7 @@ use super::core::Core;
 use super::multiplexer::Multiplexer;
 use crate::protocol::jsonrpc::RequestId;
 use crate::protocol::limits::Limits;
-use crate::request::{Account, RequestState, Serving, Session, SessionStates};
+use crate::request::{Account, Registration, RequestKey, RequestState, RequestTable, Serving, Session, SessionStates};
 use crate::support::panics;
 use crate::support::signal::Signal;
 use crate::telemetry::CancelCause;
@@ -28,13 +28,6 @@ pub(crate) enum Carrier {
     Unrelated,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Key {
-    Id(RequestId),
-    /// For a request that cannot be named by its id.
-    Serial(u64),
-}
-
 pub(crate) struct Connection {
     pub core: Arc<Core>,
     pub serving: Arc<Serving>,
@@ -45,19 +38,13 @@ pub(crate) struct Connection {
     /// What handlers keep here. Unrelated requests have no such place.
     pub(super) session_states: Option<Arc<SessionStates>>,
     /// Each entry holds a charge, or its response counts as unread output, which is what bounds the table.
-    in_flight: Mutex<HashMap<Key, Arc<RequestState>>>,
+    in_flight: Mutex<HashMap<RequestKey, Arc<RequestState>>>,
     next_serial: AtomicU64,
 }
 
-/// A request's entry in the table, which is removed when this is dropped.
-struct Registration {
-    connection: Arc<Connection>,
-    key: Key,
-}
-
-impl Drop for Registration {
-    fn drop(&mut self) {
-        let removed = self.connection.in_flight.lock().remove(&self.key);
+impl RequestTable for Connection {
+    fn remove(&self, key: &RequestKey) {
+        let removed = self.in_flight.lock().remove(key);
         drop(removed);
     }
 }
@@ -94,14 +81,14 @@ impl Connection {
     /// Keeps a request in the table until its response has been taken or it is cancelled. It fails if the id is in use.
     pub(super) fn register(self: &Arc<Self>, request: &Arc<RequestState>) -> bool {
         let key = match (&self.carrier, &request.head.id) {
-            (Carrier::Stream(_) | Carrier::Session { .. }, Some(id)) => Key::Id(id.clone()),
-            _ => Key::Serial(self.next_serial.fetch_add(1, Ordering::Relaxed)),
+            (Carrier::Stream(_) | Carrier::Session { .. }, Some(id)) => RequestKey::Id(id.clone()),
+            _ => RequestKey::Serial(self.next_serial.fetch_add(1, Ordering::Relaxed)),
         };
         match self.in_flight.lock().entry(key.clone()) {
             Entry::Occupied(_) => return false,
             Entry::Vacant(place) => place.insert(request.clone()),
         };
-        request.outbox.hold_until_spent(Registration { connection: self.clone(), key });
+        request.outbox.hold_until_spent(Registration { table: self.clone(), key });
         if self.closed.is_raised() {
             request.cancel(CancelCause::Disconnected, None);
         }
@@ -109,7 +96,7 @@ impl Connection {
     }
 
     pub(super) fn request_with_id(&self, id: RequestId) -> Option<Arc<RequestState>> {
-        self.in_flight.lock().get(&Key::Id(id)).cloned()
+        self.in_flight.lock().get(&RequestKey::Id(id)).cloned()
     }
 
     /// Whether any request has still to be answered.

@@ -44,6 +44,11 @@ impl Core {
         self.catalog.mounts.without_prefix().and_then(|mount| mount.backend.stamp()).unwrap_or(&self.stamp)
     }
 
+    /// Whether the server or any of its routers has middleware.
+    pub(super) fn has_middleware(&self) -> bool {
+        !self.middleware.is_empty() || self.catalog.policy.routers_have_middleware()
+    }
+
     /// The server that took a request.
     #[inline]
     pub(super) fn of(head: &RequestHead) -> &Self {

@@ -30,20 +30,20 @@ impl Conclusion {
 }
 
 /// The last frame of a request, fitted to its client's revision.
-pub(super) fn conclude(request: &RequestState, outcome: Result<Response>) -> (Frame, Disposition) {
+pub(super) fn conclude(core: &Core, request: &RequestState, outcome: Result<Response>) -> (Frame, Disposition) {
     let head = &request.head;
     let Some(id) = &head.id else {
         let stored = for_store(head, outcome);
         return (Frame::for_store(StoreMessage::Outcome(stored.outcome, stored.bytes)), stored.disposition);
     };
     // A client that asked for a task can read a task or a JSON-RPC error, and not a tool's result.
-    let takes_tool_result = !(is_requested(head) && Core::of(head).catalog.tools.runs_tasks());
+    let takes_tool_result = !(is_requested(head) && core.catalog.tools.runs_tasks());
     let Conclusion { answer, disposition } = explain(head, outcome, takes_tool_result);
     let response = match answer {
         Ok(response) => response,
         Err(error) => return (Frame::error(Some(id), &error), disposition),
     };
-    let stamp = Core::of(head).stamp();
+    let stamp = core.stamp();
     let encode = |response: Response| response.write_fitted(Writer::response(id), head.revision, stamp).end();
     let response = without_copy_if_too_large(head, response, |response| encode(response).len());
     let bytes = match request.slots.get() {
@@ -98,7 +98,7 @@ fn explain(head: &RequestHead, outcome: Result<Response>, takes_tool_result: boo
         if head.method != Method::CallTool || !takes_tool_result {
             return Conclusion::error(RpcError::new(code, message));
         }
-        explain(head, Ok(Response::of(Body::Tool(ToolResult::failure(message)))), true)
+        explain(head, Ok(Response::tool(ToolResult::failure(message))), true)
     };
     match fault {
         Fault::Rpc(error) => Conclusion::error(error),
@@ -135,7 +135,7 @@ fn masked(reference: &str) -> String {
 
 /// A structured result is also sent as text, unless that is what makes it too large. `size` measures a whole message.
 fn without_copy_if_too_large(head: &RequestHead, mut response: Response, size: impl Fn(Response) -> usize) -> Response {
-    let (Body::Tool(result) | Body::Stored(result)) = &mut *response.0 else { return response };
+    let (Body::Tool(result) | Body::Stored(result)) = &mut response.0 else { return response };
     let limit = head.limits().message_bytes;
     // Measuring costs as much as sending, so it is left to results whose blocks come near the limit.
     if result.structured_content.is_none() || result.content.iter().map(payload_bytes).sum::<usize>() < limit / 8 {
@@ -143,7 +143,7 @@ fn without_copy_if_too_large(head: &RequestHead, mut response: Response, size: i
     }
     // An older client gets no structured result, and then the text is no copy.
     result.adapt(head.revision.has());
-    let envelope = size(Response::of(Body::Tool(ToolResult::new(Vec::new()))));
+    let envelope = size(Response::tool(ToolResult::new(Vec::new())));
     if let Some(data) = &result.structured_content
         && envelope + Writer::new().value(&*result).end().len() > limit
     {

@@ -10,7 +10,6 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::task::yield_now;
 use tokio::time::Instant;
@@ -80,16 +79,9 @@ impl RequestTask {
         request
     }
 
-    /// As `spawn`. A reader on a thread of our own first serves its other connections, so that the requests which came
-    /// together wake a worker only once.
     #[cfg(feature = "http")]
-    pub fn spawn_in_batch(self) -> Arc<RequestState> {
-        if self.work.request.head.serving.pulls_on_runtime {
-            return self.spawn();
-        }
-        let request = self.work.request.clone();
-        tokio::spawn(async move { drop(self.spawn()) });
-        request
+    pub fn request(&self) -> &Arc<RequestState> {
+        &self.work.request
     }
 
     /// Runs it inside its span. It is for a tokio task on the user's runtime that has nothing else to do meanwhile.
@@ -113,7 +105,8 @@ impl RequestTask {
     /// If it had to wait, and others are in flight, it gives a cork that holds its answer back.
     async fn serve(mut self) -> Option<Cork> {
         let request = &self.work.request;
-        let stages = pin!(outer_stages(&self.work));
+        let core = Core::of(&request.head);
+        let stages = pin!(outer_stages(core, &self.work));
         let stages = pin!(pause_for_unread_output(&request.head, stages));
         let mut stages = pin!(until_stopped(&request.ended, &request.slots, stages));
         let outcome = std::future::poll_fn(|cx| {
@@ -123,7 +116,7 @@ impl RequestTask {
             }
             polled
         });
-        let (frame, disposition) = exit::conclude(request, outcome.await?);
+        let (frame, disposition) = exit::conclude(core, request, outcome.await?);
         if request.head.principal.account.requests_in_flight() > 1 && self.cork.hold() {
             request.finish(frame, disposition);
             return Some(std::mem::take(&mut self.cork));
@@ -148,10 +141,9 @@ impl Drop for RequestTask {
 }
 
 /// Middleware. The rare branches are boxed here and below, so that an ordinary call's task stays small.
-async fn outer_stages(work: &Arc<Work>) -> Result<Response> {
+async fn outer_stages(core: &Core, work: &Arc<Work>) -> Result<Response> {
     let request = &work.request;
     let sent = &request.head;
-    let core = Core::of(sent);
 
     // A retry passes the middleware of the replica where its handler waits.
     if sent.is_retry()
@@ -164,16 +156,14 @@ async fn outer_stages(work: &Arc<Work>) -> Result<Response> {
         core.waiting.lend_request_data(sent);
     }
 
-    let mut outcome = if core.middleware.is_empty() || is_opening(&sent.method) {
-        router_stages(sent.clone(), work).await
+    let mut outcome = if core.has_middleware() {
+        Box::pin(middleware_stages(core, work)).await
     } else {
-        let inner = |head, work| Box::pin(async move { router_stages(head, &work).await }) as BoxFuture<'static, _>;
-        let (next, first) = Next::first(core.middleware.clone(), Box::new(inner), sent.clone(), work.clone());
-        Box::pin(next.run(first)).await
+        inner_stages(core, sent.clone(), work).await
     };
 
     // Middleware has seen the whole result.
-    if let Some(limit) = max_result(request).filter(|limit| is_too_long(&outcome, *limit)) {
+    if let Some(limit) = max_result(core, request).filter(|limit| is_too_long(&outcome, *limit)) {
         outcome = Box::pin(cut_result(work, outcome, limit)).await;
     }
 
@@ -184,14 +174,23 @@ async fn outer_stages(work: &Arc<Work>) -> Result<Response> {
     outcome
 }
 
+/// The server's own middleware.
+async fn middleware_stages(core: &Core, work: &Arc<Work>) -> Result<Response> {
+    let sent = work.request.head.clone();
+    if core.middleware.is_empty() || is_opening(&sent.method) {
+        return router_stages(sent, work).await;
+    }
+    let inner = |head, work| Box::pin(async move { router_stages(head, &work).await }) as BoxFuture<'static, _>;
+    let (next, first) = Next::first(core.middleware.clone(), Box::new(inner), sent, work.clone());
+    next.run(first).await
+}
+
 /// The middleware of the routers that the request's item is in. `head` has the parameters that the server's own left.
 async fn router_stages(head: Arc<RequestHead>, work: &Arc<Work>) -> Result<Response> {
-    if !Core::of(&head).catalog.policy.routers_have_middleware() {
-        return inner_stages(head, work).await;
-    }
-    let Some(group) = Box::pin(group_for(head.clone(), work)).await? else {
-        return Box::pin(inner_stages(head, work)).await;
-    };
+    let core = Core::of(&work.request.head);
+    let has_middleware = core.catalog.policy.routers_have_middleware();
+    let group = if has_middleware { Box::pin(group_for(head.clone(), work)).await? } else { None };
+    let Some(group) = group else { return inner_stages(core, head, work).await };
     let chain = group.middleware.clone();
     let routed_by = head.clone();
     let inner = move |head: Arc<RequestHead>, work: Arc<Work>| {
@@ -201,7 +200,7 @@ async fn router_stages(head: Arc<RequestHead>, work: &Arc<Work>) -> Result<Respo
             if is_changed && !group_for(head.clone(), &work).await?.is_some_and(|other| Arc::ptr_eq(&other, &group)) {
                 return Err("a router's middleware changed a request into one for another router's item".into());
             }
-            inner_stages(head, &work).await
+            inner_stages(Core::of(&work.request.head), head, &work).await
         }) as BoxFuture<'static, _>
     };
     let (next, first) = Next::first(chain, Box::new(inner), head, work.clone());
@@ -220,12 +219,10 @@ fn new_run(head: Arc<RequestHead>, work: &Arc<Work>) -> Arc<Run> {
 }
 
 /// The `max_result` of the tool that was called, even if middleware answered in its place.
-fn max_result(request: &RequestState) -> Option<usize> {
-    let core = Core::of(&request.head);
-    let has_middleware = !core.middleware.is_empty() || core.catalog.policy.routers_have_middleware();
+fn max_result(core: &Core, request: &RequestState) -> Option<usize> {
     match request.slots.get() {
         Some(MaxResult(limit)) => *limit,
-        None if !has_middleware || request.head.method != Method::CallTool => None,
+        None if !core.has_middleware() || request.head.method != Method::CallTool => None,
         None => core.catalog.tools.max_result_of(&request.head.target().ok()?),
     }
 }
@@ -238,19 +235,18 @@ async fn cut_result(work: &Arc<Work>, outcome: Result<Response>, limit: usize) -
 }
 
 /// Catch panic, and route. `head` has the parameters that middleware left.
-async fn inner_stages(head: Arc<RequestHead>, work: &Arc<Work>) -> Result<Response> {
+async fn inner_stages(core: &Core, head: Arc<RequestHead>, work: &Arc<Work>) -> Result<Response> {
     let run = new_run(head, work);
     let routed = pin!(async {
         match run.head.method {
-            Method::CallTool => call_tool(&run, work).await,
-            _ => route_other(&run, work).await,
+            Method::CallTool => call_tool(core, &run, work).await,
+            _ => route_other(core, &run, work).await,
         }
     });
     catch_panic(&run.head, routed).await
 }
 
-fn route_other<'a>(run: &'a Arc<Run>, work: &'a Arc<Work>) -> BoxFuture<'a, Result<Response>> {
-    let core = Core::of(&run.head);
+fn route_other<'a>(core: &'a Core, run: &'a Arc<Run>, work: &'a Arc<Work>) -> BoxFuture<'a, Result<Response>> {
     let method = &run.head.method;
     match method {
         Method::GetPrompt => Box::pin(get_prompt(run, work)),
@@ -272,9 +268,8 @@ fn route_other<'a>(run: &'a Arc<Run>, work: &'a Arc<Work>) -> BoxFuture<'a, Resu
     }
 }
 
-async fn call_tool(run: &Arc<Run>, work: &Arc<Work>) -> Result<Response> {
+async fn call_tool(core: &Core, run: &Arc<Run>, work: &Arc<Work>) -> Result<Response> {
     let request = &work.request;
-    let core = Core::of(&run.head);
     let tools = &core.catalog.tools;
 
     // Route.
@@ -315,7 +310,7 @@ async fn call_tool(run: &Arc<Run>, work: &Arc<Work>) -> Result<Response> {
         let new = NewTask { head: &run.head, work, is_rerunnable, has_private_arguments, started };
         Box::pin(run_as_task(new, poll, run, may_rerun))
     };
-    let started = started_handler(run, work, may_rerun).await?;
+    let started = if may_have_started(request) { Box::pin(started_handler(run, work, may_rerun)).await? } else { None };
     match task {
         Some(task) if task.deferred => allow_becoming_task(run),
         Some(_) if started.is_none() => return become_task(None).await,
@@ -325,8 +320,11 @@ async fn call_tool(run: &Arc<Run>, work: &Arc<Work>) -> Result<Response> {
     // Deadline, and handler.
     let handler = started
         .unwrap_or_else(|| RunningHandler::new(run.clone(), work.clone(), tool.clone().call(run.clone(), arguments)));
-    let deadline = rules.deadline.filter(|_| !waits_for_task(&handler.run));
-    match run_handler(handler, deadline).await? {
+    let step = match rules.deadline.filter(|_| !waits_for_task(&handler.run)) {
+        Some(limit) => Box::pin(within_deadline(limit, handler.run.clone(), attend(handler))).await?,
+        None => attend(handler).await,
+    };
+    match step {
         Step::Returned(outcome) => outcome,
         Step::Asked(handler) => core.waiting.park(handler, may_rerun),
         Step::WantsTask(handler) => become_task(Some(handler)).await,
@@ -361,12 +359,18 @@ async fn run_read_only(
     work: &Arc<Work>,
     handler: impl Future<Output = Result<Response>> + Send + 'static,
 ) -> Result<Response> {
-    let started = started_handler(run, work, true).await?;
+    let started =
+        if may_have_started(&work.request) { Box::pin(started_handler(run, work, true)).await? } else { None };
     let handler = started.unwrap_or_else(|| RunningHandler::new(run.clone(), work.clone(), handler));
-    match run_handler(handler, None).await? {
+    match attend(handler).await {
         Step::Returned(outcome) => outcome,
         Step::Asked(handler) | Step::WantsTask(handler) => Core::of(&run.head).waiting.park(handler, true),
     }
+}
+
+/// Whether an earlier request may have started this one's handler.
+fn may_have_started(request: &RequestState) -> bool {
+    request.slots.get::<TaskRun>().is_some() || request.head.is_retry()
 }
 
 /// A handler runs once. This gives the one that an earlier request started, if this request is to go on with it.
@@ -375,21 +379,10 @@ async fn started_handler(run: &Run, work: &Arc<Work>, may_rerun: bool) -> Result
     if let Some(task) = request.slots.get::<TaskRun>() {
         return Ok(task.take_handler(run, work));
     }
-    if !request.head.is_retry() {
-        return Ok(None);
-    }
     let core = Core::of(&run.head);
-    match Box::pin(core.waiting.resume(run, work)).await? {
+    match core.waiting.resume(run, work).await? {
         Resumed::Handler(handler) => Ok(Some(handler)),
-        Resumed::Gone { .. } if may_rerun => Box::pin(core.tasks.use_state_once(&request.head)).await.map(|()| None),
+        Resumed::Gone { .. } if may_rerun => core.tasks.use_state_once(&request.head).await.map(|()| None),
         Resumed::Gone { has_state } => Err(handler_is_gone(has_state)),
-    }
-}
-
-/// Polls the handler until it returns, asks a modern client a question, wants a task, or passes its deadline.
-async fn run_handler(handler: RunningHandler, deadline: Option<Duration>) -> Result<Step> {
-    match deadline {
-        Some(limit) => Box::pin(within_deadline(limit, handler.run.clone(), attend(handler))).await,
-        None => Ok(attend(handler).await),
     }
 }

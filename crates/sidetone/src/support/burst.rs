@@ -21,10 +21,15 @@ impl BurstWatch {
     #[inline]
     pub fn note(&self, held_bytes: usize) {
         if held_bytes >= BURST_BYTES && self.peak.fetch_max(held_bytes, Ordering::Relaxed) == 0 {
-            let peak = self.peak.clone();
-            // If no thread can be started, the memory stays with the process, which can still use it again.
-            std::thread::Builder::new().name("sidetone-memory".into()).spawn(move || watch(&peak)).ok();
+            self.start_watching();
         }
+    }
+
+    #[cold]
+    fn start_watching(&self) {
+        let peak = self.peak.clone();
+        // If no thread can be started, the memory stays with the process, which can still use it again.
+        std::thread::Builder::new().name("sidetone-memory".into()).spawn(move || watch(&peak)).ok();
     }
 }
 

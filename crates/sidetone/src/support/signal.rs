@@ -1,6 +1,9 @@
 //! A flag that is raised once. Each request has one, so unlike a `CancellationToken` it needs no allocation or lock.
 
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Poll, Waker};
 
 use tokio::sync::Notify;
 
@@ -28,10 +31,20 @@ impl Signal {
     }
 
     pub async fn raised(&self) {
-        let notified = self.waiters.notified();
+        let mut notified = pin!(self.waiters.notified());
         self.has_waiters.store(true, Ordering::SeqCst);
-        if !self.is_raised() {
-            notified.await;
-        }
+        let mut registered: Option<Waker> = None;
+        poll_fn(|cx| {
+            if self.is_raised() {
+                return Poll::Ready(());
+            }
+            // A task polls this whenever anything wakes it, and each poll of `notified` takes a lock.
+            if registered.as_ref().is_some_and(|waker| waker.will_wake(cx.waker())) {
+                return Poll::Pending;
+            }
+            registered = Some(cx.waker().clone());
+            notified.as_mut().poll(cx)
+        })
+        .await;
     }
 }

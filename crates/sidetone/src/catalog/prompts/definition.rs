@@ -67,7 +67,7 @@ impl<S: Send + Sync + 'static> Prompt<S> {
         let names = arguments.iter().map(|argument| argument.name.clone()).collect();
         let completers = completers.bind(state, names, &input).map_err(|cause| invalid::<PromptEntry>(&info, cause))?;
         info.arguments = (!arguments.is_empty()).then_some(arguments);
-        let handler = erase(state, handler, arguments_decoder::<A>(), R::convert);
+        let handler = erase(state, handler, arguments_decoder::<_, A>(), R::convert);
         Ok(PromptEntry { listing: Listing::new(info), handler, input, completers })
     }
 }

@@ -106,7 +106,7 @@ impl FoundPrompt {
                 get(run, invocation)
             }
         };
-        Ok(Response::of(Body::Prompt(running.await?)))
+        Ok(Response(Body::Prompt(Box::new(running.await?))))
     }
 }
 

@@ -149,6 +149,6 @@ impl Source {
             result.ttl_ms = Some(0);
             result.cache_scope = Some(CacheScope::Private);
         }
-        Ok(Response::of(Body::Read(result)))
+        Ok(Response(Body::Read(Box::new(result))))
     }
 }

@@ -83,7 +83,7 @@ impl<S: Send + Sync + 'static> Template<S> {
         }
         input.check_names(&variables).map_err(fault)?;
         let completers = completers.bind(state, variables, &input).map_err(fault)?;
-        let handler = erase(state, handler, arguments_decoder::<A>(), R::convert);
+        let handler = erase(state, handler, arguments_decoder::<_, A>(), R::convert);
         Ok(TemplateEntry { listing: Listing::new(info), handler, template, input, completers })
     }
 }

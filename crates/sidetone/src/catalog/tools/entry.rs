@@ -25,11 +25,27 @@ pub(crate) struct ToolEntry {
     /// Its listing without the output schema, if it has one and not every answer fits it.
     listing_without_schema: Option<Arc<Listing<ToolInfo>>>,
     pub rules: ToolRules,
-    handler: Erased<String, Response>,
+    handler: Erased<Arguments, Response>,
     pub(super) input: Checker,
     /// Even a generated schema can disagree with the result, since NaN is written as `null`.
     output: Option<Box<Checker>>,
     mirrors: Vec<Mirror>,
+}
+
+/// The JSON text of a call's arguments, which have passed the tool's schema.
+pub(crate) enum Arguments {
+    AsSent(Arc<RequestHead>),
+    Mended(String),
+}
+
+impl AsRef<str> for Arguments {
+    #[inline]
+    fn as_ref(&self) -> &str {
+        match self {
+            Self::AsSent(head) => head.params.arguments().unwrap_or("{}"),
+            Self::Mended(json) => json,
+        }
+    }
 }
 
 /// The schemas that a handler's types give, for a tool that was not given its own.
@@ -47,7 +63,7 @@ impl ToolEntry {
         A: DeserializeOwned + JsonSchema + 'static,
         R: IntoToolResult,
     {
-        let handler = erase(state, handler, arguments_decoder::<A>(), R::into_response);
+        let handler = erase(state, handler, arguments_decoder::<_, A>(), R::into_response);
         let typed = TypedSchemas {
             input: Checker::for_arguments::<A>,
             read_by: Checker::read_by::<A>,
@@ -58,7 +74,7 @@ impl ToolEntry {
 
     pub(super) fn from_parts(
         tool: Tool,
-        handler: Erased<String, Response>,
+        handler: Erased<Arguments, Response>,
         typed: TypedSchemas,
     ) -> Result<Self, ConfigError> {
         let Tool { mut info, rules } = tool;
@@ -120,18 +136,18 @@ impl ToolEntry {
     }
 
     /// Gives the JSON text of the arguments for the handler. `sent` is the request as it was before middleware.
-    pub fn validate(&self, run: &Run, sent: &RequestHead) -> Result<String> {
+    pub fn validate(&self, run: &Run, sent: &RequestHead) -> Result<Arguments> {
         let json = run.head.params.arguments().unwrap_or("{}");
         let needs_values = !self.rules.private.is_empty() || !self.mirrors.is_empty();
         if !needs_values && json.starts_with('{') && self.input.is_clean(json) {
-            return Ok(json.into());
+            return Ok(Arguments::AsSent(run.head.clone()));
         }
         let mut arguments = run.head.arguments()?;
         let admitted = run.admit(&self.input, &mut arguments);
         mask_admitted(&self.rules.private, &arguments, &run.head, sent);
         self.check_headers(run, sent, &arguments)?;
         admitted.map_err(|cause| Error::tool(format!("Invalid arguments: {cause}")))?;
-        Ok(arguments.to_string())
+        Ok(Arguments::Mended(arguments.to_string()))
     }
 
     /// Compares the headers with the arguments as they are after mending, and under their fields' own names.
@@ -149,23 +165,30 @@ impl ToolEntry {
         check(&original).map_err(Error::rpc)
     }
 
-    pub async fn call(self: Arc<Self>, run: Arc<Run>, arguments: String) -> Result<Response> {
+    pub async fn call(self: Arc<Self>, run: Arc<Run>, arguments: Arguments) -> Result<Response> {
         let message_bytes = run.head.limits().message_bytes;
-        let mut response = (self.handler)(run, arguments).await?;
-        let body = &mut *response.0;
-        if let Body::Json(json) = body
-            && !self.can_stay_text(json, message_bytes)
-        {
-            *body = Body::Tool(ToolResult::of_json(std::mem::take(json))?);
+        let response = (self.handler)(run, arguments).await?;
+        match &response.0 {
+            Body::Text(_) if self.output.is_none() && self.rules.max_result.is_none() && !self.rules.is_library => {
+                Ok(response)
+            }
+            Body::Json(json) if self.can_stay_text(json, message_bytes) => Ok(response),
+            _ => self.check_result(response),
         }
-        let Body::Tool(result) = body else { return Ok(response) };
+    }
+
+    fn check_result(&self, mut response: Response) -> Result<Response> {
+        if let Body::Json(json) = &mut response.0 {
+            response = Response::tool(ToolResult::of_json(std::mem::take(json))?);
+        }
+        let Some(result) = response.tool_result_mut() else { return Ok(response) };
         if let Some(schema) = self.output.as_ref().filter(|_| !result.failed()) {
             let data = result.structured_content.as_ref().ok_or_else(|| "it has no structured content".to_owned());
             let fits = data.and_then(|data| schema.check(data));
             fits.map_err(|cause| format!("the result does not fit the tool's output schema: {cause}"))?;
         }
-        match *response.0 {
-            Body::Tool(result) if self.rules.is_library => Ok(Response::of(Body::Stored(result))),
+        match response.0 {
+            Body::Tool(result) if self.rules.is_library => Ok(Response(Body::Stored(result))),
             _ => Ok(response),
         }
     }

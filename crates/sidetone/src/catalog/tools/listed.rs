@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::definition::Tool;
-use super::entry::{ToolEntry, TypedSchemas, describe_execution, hides_output_schema};
+use super::entry::{Arguments, ToolEntry, TypedSchemas, describe_execution, hides_output_schema};
 use super::library::Needs;
 use crate::catalog::arguments::Invocation;
 use crate::catalog::registry::ListHandler;
@@ -137,7 +137,7 @@ impl ListedTools {
     fn compile(&self, tool: Tool) -> Result<ToolEntry> {
         let call = self.call.clone();
         let name = tool.info.name.clone();
-        let handler = move |run, arguments: String| match serde_json::from_str(&arguments) {
+        let handler = move |run, arguments: Arguments| match serde_json::from_str(arguments.as_ref()) {
             Ok(arguments) => call(run, Invocation { name: name.clone(), arguments }),
             Err(error) => Box::pin(async { Err(error.into()) }),
         };

@@ -125,6 +125,7 @@ pub(crate) fn agree<'a>(
     outcome.map(drop).map_err(|why| mismatch(name, why))
 }
 
+#[cold]
 fn mismatch(header: &str, why: &str) -> RpcError {
     RpcError::new(ErrorCode::HEADER_MISMATCH, format!("The header {header} {why}"))
 }

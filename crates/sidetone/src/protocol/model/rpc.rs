@@ -100,26 +100,32 @@ impl RpcError {
         }
     }
 
+    #[cold]
     pub(crate) fn invalid_request(message: impl Into<String>) -> Self {
         Self::new(ErrorCode::INVALID_REQUEST, message)
     }
 
+    #[cold]
     pub(crate) fn invalid_params(message: impl Into<String>) -> Self {
         Self::new(ErrorCode::INVALID_PARAMS, message)
     }
 
+    #[cold]
     pub(crate) fn internal(message: impl Into<String>) -> Self {
         Self::new(ErrorCode::INTERNAL_ERROR, message)
     }
 
+    #[cold]
     pub(crate) fn limit(message: impl Into<String>) -> Self {
         Self::new(ErrorCode::LIMIT_EXCEEDED, message)
     }
 
+    #[cold]
     pub(crate) fn method_not_found(method: &str) -> Self {
         Self::new(ErrorCode::METHOD_NOT_FOUND, format!("Unknown method: {method:.200}"))
     }
 
+    #[cold]
     pub(crate) fn missing_capability(path: &[&str]) -> Self {
         let required = path.iter().rev().fold(json!({}), |inner, key| json!({ *key: inner }));
         let message = format!("This request needs the client capability {}", path.join("."));

@@ -136,6 +136,10 @@ impl Redactor {
 
     /// One line that is safe to show: no control characters, no credentials, and at most `max_chars`.
     pub(crate) fn line(&self, text: &str, max_chars: usize) -> String {
+        let is_displayable = text.len() <= max_chars && text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+        if is_displayable && let Cow::Borrowed(clean) = self.plain_text(text) {
+            return clean.into();
+        }
         // Redacted on both sides of the cleaning, which can both join a secret and part it from its key.
         let visible: String = without_escapes(&self.text(text)).chars().filter_map(displayable).collect();
         let clean = if visible == text { Cow::Borrowed(text) } else { self.text(&visible) };

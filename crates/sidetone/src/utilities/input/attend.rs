@@ -13,6 +13,7 @@ pub(crate) enum Step {
     WantsTask(RunningHandler),
 }
 
+/// Polls the handler until it returns, asks a modern client a question, or wants a task.
 pub(crate) async fn attend(mut handler: RunningHandler) -> Step {
     let run = handler.run.clone();
     tokio::select! {
@@ -49,7 +50,7 @@ async fn until_paused(run: &Run) -> bool {
         tokio::task::yield_now().await;
         let closes_at = input.lock().round_closes_at.take();
         if let Some(closes_at) = closes_at {
-            tokio::time::sleep_until(closes_at).await;
+            Box::pin(tokio::time::sleep_until(closes_at)).await;
         }
         if is_paused() {
             return input.lock().wants_task;

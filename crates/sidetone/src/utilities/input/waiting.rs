@@ -87,7 +87,7 @@ impl WaitingRuns {
             keep(handler, claimed).await;
         });
         let fields = json!({ "resultType": "input_required", "inputRequests": requests, "requestState": state });
-        Ok(Response::of(Body::InputRequired(to_object(fields))))
+        Ok(Response(Body::InputRequired(to_object(fields))))
     }
 
     /// Headers and extensions never pass through the store, so middleware sees a retry from another replica with those

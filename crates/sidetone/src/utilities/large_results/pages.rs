@@ -35,7 +35,7 @@ struct Row {
 /// Whether a tool's outcome is longer than `limit` characters, as text or as structured data.
 pub(crate) fn is_too_long(outcome: &Result<Response>, limit: usize) -> bool {
     match outcome {
-        Ok(response) => match &*response.0 {
+        Ok(response) => match &response.0 {
             Body::Tool(result) => length(&result.content) > limit || data_length(result) > limit,
             _ => false,
         },
@@ -50,8 +50,8 @@ fn data_length(result: &ToolResult) -> usize {
 /// Keeps all but the first piece of an outcome that is too long, and gives that piece.
 pub(crate) async fn first_piece(request: &RequestState, outcome: Result<Response>, limit: usize) -> Result<Response> {
     let mut result = match outcome {
-        Ok(response) => match *response.0 {
-            Body::Tool(result) => result,
+        Ok(response) => match response.0 {
+            Body::Tool(result) => *result,
             _ => return Ok(response),
         },
         Err(error) if matches!(*error.0, Fault::Tool(_)) => ToolResult::failure(error.to_string()),
@@ -68,7 +68,7 @@ pub(crate) async fn first_piece(request: &RequestState, outcome: Result<Response
     let mut pieces = cut(std::mem::take(&mut result.content), room);
     result.content = pieces.remove(0);
     if pieces.is_empty() {
-        return Ok(Response::of(Body::Tool(result)));
+        return Ok(Response::tool(result));
     }
 
     let left = pieces.iter().map(|piece| length(piece)).sum();
@@ -78,7 +78,7 @@ pub(crate) async fn first_piece(request: &RequestState, outcome: Result<Response
     let lifetime = tasks.lifetime_for(request).await?;
     tasks.keep(request, into_rows(&first, key, pieces, left)?, lifetime).await?;
     add_note(&mut result, first.seal(key, &request.head), left);
-    Ok(Response::of(Body::Tool(result)))
+    Ok(Response::tool(result))
 }
 
 /// Gives each row's id and JSON. `left` is the length of all the pieces.

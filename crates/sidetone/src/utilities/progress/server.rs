@@ -23,7 +23,7 @@ impl<S> Context<S> {
     ///
     /// A value that is not higher than the last one is dropped. By default the first 8 updates are sent at once, and
     /// after that the newest one is sent every 100 ms.
-    #[inline]
+    #[inline(always)]
     pub fn progress(&self, progress: Progress<impl Display>) {
         report(&self.run, progress);
     }
@@ -58,7 +58,7 @@ impl fmt::Debug for Counter {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn report(run: &Run, progress: Progress<impl Display>) {
     run.with_request(|request| {
         if request.wants_progress && !request.slots.get::<Arc<Shortcut>>().is_some_and(|open| open.takes(&progress)) {

@@ -162,8 +162,8 @@ fn created(head: &RequestHead, task: &Task) -> Response {
     if form == TaskForm::Requested {
         // Every task begins by working, even one that has finished by now.
         view.insert("status".into(), "working".into());
-        return Response::of(Body::TaskCreated(to_object(json!({ "task": view }))));
+        return Response(Body::TaskCreated(to_object(json!({ "task": view }))));
     }
     view.insert("resultType".into(), "task".into());
-    Response::of(Body::TaskCreated(view))
+    Response(Body::TaskCreated(view))
 }

@@ -40,7 +40,7 @@ struct OwedTask(AtomicBool);
 /// A refusal that came before the request was accepted stays an error.
 pub(crate) fn owes_task(request: &RequestState, outcome: &Result<Response>) -> bool {
     match outcome {
-        Ok(response) => matches!(*response.0, Body::Tool(_) | Body::Json(_)),
+        Ok(response) => matches!(response.0, Body::Tool(_) | Body::Json(_) | Body::Text(_)),
         Err(_) => request.slots.get::<OwedTask>().is_some_and(|owed| owed.0.load(Ordering::Relaxed)),
     }
 }

@@ -86,7 +86,7 @@ async fn first_call(handle: TaskHandle, task: Task, wait: Wait, mut guard: Cance
     } else {
         handle.run.head.serving.runtime.spawn(guard.until_answered(handle.run.request()?));
     }
-    Ok(Response::of(Body::Stored(result_or_notice(&task, &handle.run)?)))
+    Ok(Response(Body::Stored(Box::new(result_or_notice(&task, &handle.run)?))))
 }
 
 /// Cancels a task whose id nobody has.

@@ -6,15 +6,16 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use http::header::WWW_AUTHENTICATE;
-use http::{Response, StatusCode};
+use http::{HeaderMap, Response, StatusCode};
 use tokio::time::{Instant, Sleep, sleep};
 
 use super::attachment::Attachment;
 use super::body::Body;
 use super::delivery::{Deliveries, EventSource, PIECE_BYTES};
 use super::guard::Accepts;
-use super::refusal::{empty, events, json};
+use super::refusal::{as_events, as_json, empty, json};
 use super::sse::{COMMENT, write_event};
+use super::timer::SpareTimer;
 use crate::protocol::model::ErrorCode;
 use crate::request::{Account, Frame, FrameKind, FrameReader, Outbox, RequestState};
 use crate::support::signal::Signal;
@@ -29,15 +30,26 @@ pub(super) struct Recipient<'a> {
     pub account: Arc<Account>,
     pub hang_up: Option<&'a Arc<Signal>>,
     pub deliveries: &'a Arc<Deliveries>,
+    pub timer: Option<&'a SpareTimer>,
+    /// An empty map for the response. The request's is best, as hyper reads the next request into the response's.
+    pub headers: HeaderMap,
 }
 
 impl Recipient<'_> {
-    pub fn body(self, first: Vec<u8>, rest: Option<Answer>) -> Body {
-        if rest.is_none() && first.len() <= PIECE_BYTES {
-            return Body::whole(first);
-        }
-        let rest = rest.map(|answer| Box::new(answer) as _);
-        Body::delivered(self.deliveries.start(first, rest, self.account, self.hang_up.cloned()))
+    pub fn events(self, first: Vec<u8>, rest: Option<Answer>) -> Response<Body> {
+        as_events(self.response(first, rest))
+    }
+
+    fn response(self, first: Vec<u8>, rest: Option<Answer>) -> Response<Body> {
+        let body = if rest.is_none() && first.len() <= PIECE_BYTES {
+            Body::whole(first)
+        } else {
+            let rest = rest.map(|answer| Box::new(answer) as _);
+            Body::delivered(self.deliveries.start(first, rest, self.account, self.hang_up.cloned()))
+        };
+        let mut response = Response::new(body);
+        *response.headers_mut() = self.headers;
+        response
     }
 }
 
@@ -84,8 +96,9 @@ impl Answer {
     /// Waits for the first output, so that an early error keeps its HTTP status.
     pub async fn respond(mut self, recipient: Recipient<'_>, auth: Option<&Auth>) -> Response<Body> {
         let accepts = recipient.accepts;
+        let mut quiet = recipient.timer.cloned().unwrap_or_default().start(after(Instant::now(), self.keep_alive));
         std::future::poll_fn(|cx| match self.poll_frames(cx) {
-            Poll::Pending if accepts.events => self.poll_quiet(cx),
+            Poll::Pending if accepts.events => Pin::new(&mut quiet).poll(cx),
             polled => polled,
         })
         .await;
@@ -96,7 +109,7 @@ impl Answer {
             let status = status_of(&only.kind, self.legacy.is_none());
             if status != StatusCode::OK || (accepts.json && !self.wants_notifications()) {
                 let Frame { bytes, kind } = self.frames.remove(0);
-                let mut response = json(status, recipient.body(bytes, None));
+                let mut response = as_json(status, recipient.response(bytes, None));
                 if let (Some(auth), FrameKind::InsufficientScope(scopes)) = (auth, kind) {
                     response.headers_mut().insert(WWW_AUTHENTICATE, auth.scope_challenge(&scopes));
                 }
@@ -119,12 +132,12 @@ impl Answer {
     pub fn into_stream(mut self, mut first: Vec<u8>, recipient: Recipient<'_>) -> Response<Body> {
         self.write_events(&mut first);
         if self.has_ended {
-            return events(recipient.body(first, None));
+            return recipient.events(first, None);
         }
         if first.is_empty() {
             first.extend_from_slice(COMMENT);
         }
-        events(recipient.body(first, Some(self)))
+        recipient.events(first, Some(self))
     }
 
     /// Whether the client asked for progress or logs.
@@ -192,7 +205,7 @@ pub(super) fn immediate(frame: Frame, is_modern: bool, accepts: Accepts) -> Resp
     }
     let mut event = Vec::new();
     write_event(None, &frame.bytes, &mut event);
-    events(Body::whole(event))
+    as_events(Response::new(Body::whole(event)))
 }
 
 /// A legacy client takes any other status for a fault of the transport, and 404 for the end of its session.

@@ -1,6 +1,8 @@
 //! Takes an HTTP request to the connection that serves it: the one for modern requests, or its session's.
 
+use std::future::poll_fn;
 use std::sync::Arc;
+use std::task::Poll;
 
 use bytes::Bytes;
 use http::header::ALLOW;
@@ -13,8 +15,9 @@ use super::body::Body;
 use super::delivery::Deliveries;
 use super::guard::{Accepts, Guard, check_content_type};
 use super::headers::{LAST_EVENT_ID, PROTOCOL_VERSION, SESSION_ID, check_mirrors, header, param_headers, received};
-use super::refusal::{Refusal, empty, events, json};
+use super::refusal::{Refusal, empty, json};
 use super::sessions::{HttpSession, Sessions};
+use super::timer::SpareTimer;
 use super::{cors, upload};
 use crate::protocol::caller::Caller;
 use crate::protocol::jsonrpc::{self, Message, Method, Params, RequestId};
@@ -22,7 +25,7 @@ use crate::protocol::limits::Limits;
 use crate::protocol::model::RpcError;
 use crate::protocol::revision::Revision;
 use crate::request::{Account, Budget, Frame, FrameKind, FrameReader, Principal, RequestState};
-use crate::server::{Admitted, Arrival, Carrier, Connection, Core};
+use crate::server::{Admitted, Arrival, Carrier, Connection, Core, RequestTask};
 use crate::support::random::random_id;
 use crate::support::signal::Signal;
 use crate::telemetry::CancelCause;
@@ -45,11 +48,14 @@ pub(super) struct Socket {
     anonymous: Arc<Principal>,
     /// Raised to have the connection closed. A mounted service has none.
     hang_up: Option<Arc<Signal>>,
+    /// For the wait for a request's first output. A mounted service has none, as its requests are in many tasks.
+    timer: Option<SpareTimer>,
 }
 
 impl Socket {
     pub fn new(budget: &Budget, hang_up: Option<Arc<Signal>>) -> Self {
-        Self { anonymous: Arc::new(Principal { caller: Caller::anonymous(), account: budget.new_account() }), hang_up }
+        let anonymous = Arc::new(Principal { caller: Caller::anonymous(), account: budget.new_account() });
+        Self { anonymous, timer: hang_up.is_some().then(SpareTimer::default), hang_up }
     }
 
     fn is_anonymous(&self, principal: &Principal) -> bool {
@@ -67,7 +73,8 @@ pub(super) struct Endpoint {
 
 enum Step<'a> {
     Done(Response<Body>),
-    Wait(Answer, Recipient<'a>),
+    /// The answer, and the request that has still to be started for it, if any.
+    Wait(Answer, Option<RequestTask>, Recipient<'a>),
     /// An `initialize`, which opens a session.
     Open(RequestId, Params, Arrival, Accepts),
 }
@@ -119,7 +126,10 @@ impl Endpoint {
         let origin = self.access.guard.cors_origin(request.headers());
         // The request is let go of before the wait, which may be long.
         let mut response = match self.accept(request, socket).await {
-            Ok(Step::Wait(answer, recipient)) => answer.respond(recipient, self.access.auth.as_ref()).await,
+            Ok(Step::Wait(answer, task, recipient)) => {
+                self.start(task).await;
+                answer.respond(recipient, self.access.auth.as_ref()).await
+            }
             Ok(Step::Open(id, params, arrival, accepts)) => {
                 Box::pin(self.initialize(id, params, arrival, accepts, socket))
                     .await
@@ -134,11 +144,21 @@ impl Endpoint {
         response
     }
 
+    /// A reader on a thread of our own first serves its other connections, so that the requests which came together wake a
+    /// worker only once.
+    async fn start(&self, task: Option<RequestTask>) {
+        // A legacy request runs even if its client hangs up meanwhile.
+        let _start = scopeguard::guard(task, |task| drop(task.map(RequestTask::spawn)));
+        if !self.call.serving.pulls_on_runtime {
+            go_to_back_of_queue().await;
+        }
+    }
+
     async fn accept<'a, B>(&'a self, request: Request<B>, socket: &'a Socket) -> Result<Step<'a>, Refusal>
     where
         B: http_body::Body<Data = Bytes> + Send + Unpin + 'static,
     {
-        let (request, body) = request.into_parts();
+        let (mut request, body) = request.into_parts();
         self.access.guard.check(&request)?;
         // A browser sends no token with a preflight.
         if cors::is_preflight(&request) {
@@ -164,7 +184,12 @@ impl Endpoint {
                 let accepts = Accepts::of(headers)?;
                 let body = upload::read(body, self.limits(), &principal.account).await?;
                 let arrival = Arrival::new(principal, accepts.events, Some(received(headers, request.extensions)));
-                self.post(headers, &body, arrival, accepts, socket)
+                let mut step = self.post(headers, &body, arrival, accepts, socket)?;
+                if let Step::Wait(_, _, recipient) = &mut step {
+                    request.headers.clear();
+                    recipient.headers = request.headers;
+                }
+                Ok(step)
             }
             Verb::GET if self.names_session(headers) => self.get(headers, principal, socket).map(Step::Done),
             Verb::DELETE if self.names_session(headers) => self.delete(headers, principal, socket).map(Step::Done),
@@ -195,7 +220,14 @@ impl Endpoint {
     }
 
     fn recipient<'a>(&'a self, accepts: Accepts, account: &Arc<Account>, socket: &'a Socket) -> Recipient<'a> {
-        Recipient { accepts, account: account.clone(), hang_up: socket.hang_up.as_ref(), deliveries: &self.deliveries }
+        Recipient {
+            accepts,
+            account: account.clone(),
+            hang_up: socket.hang_up.as_ref(),
+            deliveries: &self.deliveries,
+            timer: socket.timer.as_ref(),
+            headers: HeaderMap::new(),
+        }
     }
 
     fn post<'a>(
@@ -244,8 +276,12 @@ impl Endpoint {
         Ok(match admitted {
             Admitted::Accepted => Step::Done(empty(StatusCode::ACCEPTED)),
             Admitted::Answered(frame) => Step::Done(answer::immediate(frame, attachment.is_none(), accepts)),
-            Admitted::ToRun(task) => Step::Wait(Answer::of_request(task.spawn_in_batch(), attachment), recipient),
-            Admitted::Batch(outbox) => Step::Wait(Answer::new(outbox, attachment, self.limits().keep_alive), recipient),
+            Admitted::ToRun(task) => {
+                Step::Wait(Answer::of_request(task.request().clone(), attachment), Some(task), recipient)
+            }
+            Admitted::Batch(outbox) => {
+                Step::Wait(Answer::new(outbox, attachment, self.limits().keep_alive), None, recipient)
+            }
         })
     }
 
@@ -353,7 +389,7 @@ impl Endpoint {
             }
             // This is how an event source is told not to come back.
             None if first.is_empty() => empty(StatusCode::NO_CONTENT),
-            None => events(recipient.body(first, None)),
+            None => recipient.events(first, None),
         })
     }
 
@@ -376,6 +412,19 @@ impl Drop for Endpoint {
             session.connection.close(CancelCause::Shutdown);
         }
     }
+}
+
+/// Unlike `yield_now`, this does not have the runtime look for I/O first.
+async fn go_to_back_of_queue() {
+    let mut has_waited = false;
+    poll_fn(|cx| {
+        if std::mem::replace(&mut has_waited, true) {
+            return Poll::Ready(());
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
 }
 
 /// Waits for the answer to an `initialize` that had to ask another server. A client that hangs up leaves no session.

@@ -26,6 +26,9 @@ impl Guard {
     /// The request's origin, if it was allowed by name. One that passes only for being on loopback gets no CORS, since
     /// any page that is served from this machine could then read the server's answers.
     pub fn cors_origin(&self, headers: &HeaderMap) -> Option<HeaderValue> {
+        if self.origins.is_empty() {
+            return None;
+        }
         let origin = headers.get(ORIGIN)?;
         listed(&self.origins, plain_origin(origin.to_str().ok()?)).then(|| origin.clone())
     }
@@ -73,7 +76,7 @@ fn is_loopback(host: &str) -> bool {
 
 /// A body without a stated type is taken for JSON.
 pub(super) fn check_content_type(headers: &HeaderMap) -> Result<(), Refusal> {
-    let Some(stated) = headers.get(CONTENT_TYPE) else { return Ok(()) };
+    let Some(stated) = headers.get(CONTENT_TYPE).filter(|stated| *stated != "application/json") else { return Ok(()) };
     let essence = stated.to_str().unwrap_or_default().split([';', ',']).next().unwrap_or_default();
     if essence.trim().eq_ignore_ascii_case("application/json") {
         return Ok(());
@@ -90,6 +93,12 @@ pub(super) struct Accepts {
 
 impl Accepts {
     pub fn of(headers: &HeaderMap) -> Result<Self, Refusal> {
+        let mut values = headers.get_all(ACCEPT).iter();
+        // This is what nearly every client sends.
+        if values.next().is_some_and(|value| value == "application/json, text/event-stream") && values.next().is_none()
+        {
+            return Ok(Self { json: true, events: true });
+        }
         // For each form, how specific the best matching range is, and whether that allows it.
         let (mut json, mut events, mut is_stated) = ((0, false), (0, false), false);
         for range in

@@ -17,7 +17,8 @@ const METHOD: HeaderName = HeaderName::from_static("mcp-method");
 const NAME: HeaderName = HeaderName::from_static("mcp-name");
 
 pub(super) fn header<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a str> {
-    headers.get(name).map(|value| without_repeats(value.to_str().unwrap_or("?")))
+    let value = headers.get(name)?.to_str().unwrap_or("?");
+    Some(if value.bytes().any(|byte| byte == b',') { without_repeats(value) } else { value })
 }
 
 /// `fetch` joins a header that was set twice, in two spellings, with a comma.
@@ -28,9 +29,7 @@ fn without_repeats(value: &str) -> &str {
 
 /// What handlers get of the HTTP request.
 pub(super) fn received(headers: &HeaderMap, extensions: Extensions) -> Arc<Received> {
-    let texts =
-        headers.iter().filter_map(|(name, value)| Some((name.as_str(), str::from_utf8(value.as_bytes()).ok()?)));
-    let mut received = Received::with_headers(texts);
+    let mut received = Received::with_headers(headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())));
     received.http_extensions = extensions;
     Arc::new(received)
 }

@@ -10,13 +10,14 @@ use std::time::Duration;
 use http::StatusCode;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
 use tokio::net::TcpSocket;
 use tokio::runtime::{Builder, Handle};
 
 use super::connections::{Connections, Usage};
 use super::endpoint::{Endpoint, Socket};
 use super::refusal::Refusal;
+use super::timer::SpareTimer;
 use crate::protocol::jsonrpc::encode;
 use crate::protocol::model::RpcError;
 use crate::support::BoxFuture;
@@ -149,7 +150,10 @@ async fn connection(endpoint: Arc<Endpoint>, stream: TcpStream, usage: Arc<Usage
         Ok(endpoint.handle(request, socket).await.map(|body| body.keeping(busy)))
     });
     let mut options = http1::Builder::new();
-    options.timer(TokioTimer::new()).header_read_timeout(endpoint.limits().header_timeout).max_buf_size(BUFFER_BYTES);
+    options
+        .timer(SpareTimer::default())
+        .header_read_timeout(endpoint.limits().header_timeout)
+        .max_buf_size(BUFFER_BYTES);
     let mut connection = pin!(options.serve_connection(TokioIo::new(stream), service));
     tokio::select! {
         biased;

@@ -18,6 +18,7 @@ mod replay;
 mod sessions;
 mod setup;
 mod sse;
+mod timer;
 mod upload;
 
 pub use body::Body;

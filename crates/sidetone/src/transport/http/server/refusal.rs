@@ -15,6 +15,7 @@ impl Refusal {
         Self::rpc(status, None, &RpcError::invalid_request(cause))
     }
 
+    #[cold]
     pub fn rpc(status: StatusCode, id: Option<&RequestId>, error: &RpcError) -> Self {
         Self(Box::new(json(status, Body::whole(encode::error(id, error)))))
     }
@@ -47,7 +48,10 @@ impl From<Box<Denial>> for Refusal {
 }
 
 pub(super) fn json(status: StatusCode, body: Body) -> Response<Body> {
-    let mut response = Response::new(body);
+    as_json(status, Response::new(body))
+}
+
+pub(super) fn as_json(status: StatusCode, mut response: Response<Body>) -> Response<Body> {
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     if matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
@@ -56,8 +60,7 @@ pub(super) fn json(status: StatusCode, body: Body) -> Response<Body> {
     response
 }
 
-pub(super) fn events(body: Body) -> Response<Body> {
-    let mut response = Response::new(body);
+pub(super) fn as_events(mut response: Response<Body>) -> Response<Body> {
     let headers = response.headers_mut();
     headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
     headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
