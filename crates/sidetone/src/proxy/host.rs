@@ -8,7 +8,7 @@ use crate::protocol::jsonrpc::meta;
 use crate::protocol::model::{ClientCapabilities, Implementation, TASKS_EXTENSION};
 use crate::protocol::revision::Revision;
 use crate::request::{RequestHead, Session};
-use crate::support::json::on_one_line;
+use crate::support::json::{has_line_break, on_one_line};
 
 /// Hosts with different keys never share a connection.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -59,5 +59,5 @@ pub(super) fn identity(head: &RequestHead) -> Option<String> {
     let capabilities = [",\"", meta::CLIENT_CAPABILITIES, "\":", capabilities, ""];
     let info = head.params.client_info().map(|info| [",\"", meta::CLIENT_INFO, "\":", info, ""]);
     let fields = [version, capabilities, info.unwrap_or_default()].as_flattened().concat();
-    Some(on_one_line(&fields).into())
+    Some(if has_line_break(&fields) { on_one_line(&fields).into() } else { fields })
 }
