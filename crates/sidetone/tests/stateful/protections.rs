@@ -17,7 +17,7 @@ use tokio::task::{LocalSet, spawn_local};
 use tracing_subscriber::layer::SubscriberExt;
 
 use crate::support::*;
-use crate::ways::{Call, Way};
+use crate::ways::{Call, Form, Way};
 
 const CARD: &str = "4111";
 const SECRET: &str = "marmalade-sandwich";
@@ -25,6 +25,8 @@ const SECRET: &str = "marmalade-sandwich";
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Protection {
     Middleware,
+    /// Middleware masks a value that the handler's own text quotes.
+    MiddlewareAndOwnText,
     Deadline(Work),
     Cancellation(Work),
     Panic,
@@ -43,8 +45,9 @@ enum Work {
     NeverAwaits,
 }
 
-const PROTECTIONS: [Protection; 13] = [
+const PROTECTIONS: [Protection; 14] = [
     Protection::Middleware,
+    Protection::MiddlewareAndOwnText,
     Protection::Deadline(Work::Awaits),
     Protection::Deadline(Work::NeverAwaits),
     Protection::Cancellation(Work::Awaits),
@@ -93,7 +96,7 @@ async fn check(cell: Cell) {
     let is_at_work = |call: &Call| cell.is_at_work() && call.task.is_some() == way.is_task();
 
     match protection {
-        Protection::Middleware => {
+        Protection::Middleware | Protection::MiddlewareAndOwnText => {
             let result = call.outcome().await["result"].take();
             assert_eq!((text_of(&result), &result["structuredContent"]["number"]), (r#"{"number":"*"}"#, &json!("*")));
         }
@@ -112,7 +115,9 @@ async fn check(cell: Cell) {
         }
         Protection::Panic => {
             assert_error(&call.outcome().await, -32603, "under reference");
-            assert_eq!(*cell.errors.lock().unwrap(), [ErrorKind::Panic]);
+            // A call that waits for its task then fails with the stored error.
+            let of_waiting_call = (way.form == Form::Polled).then_some(ErrorKind::Rpc);
+            assert_eq!(*cell.errors.lock().unwrap(), [&[ErrorKind::Panic], of_waiting_call.as_slice()].concat());
         }
         Protection::Privacy => {
             assert!(text_of(&call.outcome().await["result"]).contains("under reference"));
@@ -200,16 +205,19 @@ fn serve(cell: Cell) -> Server<Cell> {
         .limits(|limits| limits.task_poll_interval = Duration::from_millis(20))
         .on_request_end(move |end| ends.lock().unwrap().push(end.outcome()));
     let builder = match protection {
-        Protection::Middleware => builder.middleware(mask).middleware(rebuild),
+        Protection::Middleware | Protection::MiddlewareAndOwnText => builder.middleware(mask).middleware(rebuild),
         Protection::Deadline(_) | Protection::Panic | Protection::Privacy => builder.middleware(audit),
         _ => builder,
     };
     let list = async |cx: Context, page: PageRequest<u8>| {
         Ok(page.after().is_none().then(|| (0, cx.state().definition())).into_iter().collect::<Page<_, u8>>())
     };
-    let builder = match is_listed {
-        true => builder.tool_list(list, |cx: Context, _: Invocation| handle(cx, ())),
-        false => builder.tool(definition, handle),
+    let with_own_text = |cx: Context| async { Ok(handle(cx, ()).await?.with_text(format!("The card is {CARD}"))) };
+    let builder = match (is_listed, protection == Protection::MiddlewareAndOwnText) {
+        (true, false) => builder.tool_list(list, |cx: Context, _: Invocation| handle(cx, ())),
+        (true, true) => builder.tool_list(list, move |cx: Context, _: Invocation| with_own_text(cx)),
+        (false, false) => builder.tool(definition, handle),
+        (false, true) => builder.tool(definition, move |cx: Context, _: ()| with_own_text(cx)),
     };
     builder.build().unwrap()
 }

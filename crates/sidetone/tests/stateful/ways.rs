@@ -30,6 +30,8 @@ pub enum Form {
     Task,
     /// It becomes a task after its question.
     DeferredTask,
+    /// It runs as a task, for a client without tasks whose call waits for that.
+    Polled,
 }
 
 impl Way {
@@ -37,7 +39,7 @@ impl Way {
         let mut ways = Vec::new();
         for era in ERAS {
             for over_http in [false, true] {
-                for form in [Form::Call, Form::Task, Form::DeferredTask] {
+                for form in [Form::Call, Form::Task, Form::DeferredTask, Form::Polled] {
                     for (asks, is_listed) in [(false, false), (false, true), (true, false), (true, true)] {
                         ways.push(Self { era, over_http, form, asks, is_listed });
                     }
@@ -47,8 +49,9 @@ impl Way {
         ways
     }
 
+    /// Whether the client gets a task.
     pub fn is_task(self) -> bool {
-        self.form != Form::Call
+        matches!(self.form, Form::Task | Form::DeferredTask)
     }
 
     pub fn mark(self, tool: Tool) -> Tool {
@@ -56,6 +59,7 @@ impl Way {
             Form::Call => tool,
             Form::Task => tool.task(),
             Form::DeferredTask => tool.task_deferred(),
+            Form::Polled => tool.task().poll_after(PATIENCE),
         }
     }
 }
@@ -76,6 +80,9 @@ pub struct Call {
 impl Call {
     pub async fn start(mut client: BareClient, way: Way, name: &str, arguments: Value) -> Self {
         let mut params = json!({ "name": name, "arguments": arguments, "_meta": { "progressToken": 1 } });
+        if way.form == Form::Polled {
+            client.capabilities["extensions"] = json!({});
+        }
         if client.is_modern() {
             params["_meta"]["io.modelcontextprotocol/logLevel"] = "debug".into();
         } else {
