@@ -18,6 +18,14 @@ impl Connection {
             self.serving.runtime.spawn(send_notices_and_probes(self.clone(), session.clone()));
         });
     }
+
+    /// Tells the session's client to look again at everything that it follows.
+    #[cfg(feature = "http")]
+    pub fn repeat_notices(&self) {
+        if let Some(session) = self.session() {
+            session_subscriber(session, &self.core.hub).mark_all();
+        }
+    }
 }
 
 async fn send_notices_and_probes(connection: Arc<Connection>, session: Arc<Session>) {

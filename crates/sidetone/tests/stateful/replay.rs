@@ -100,6 +100,30 @@ async fn the_get_stream_is_resumed_with_the_notices_that_it_missed() {
 }
 
 #[tokio::test]
+async fn a_client_that_missed_notices_which_are_no_longer_kept_is_told_to_look_again() {
+    let (server, _site, mut client) = session(|limits| limits.replay_bytes = 1).await;
+    client.result("resources/subscribe", json!({ "uri": "test://a" })).await;
+    let mut stream = client.get(None).await;
+    let start = next_id(&mut stream).await;
+    server.resource_updated("test://a");
+    stream.next().await.unwrap();
+    drop(stream);
+
+    let mut resumed = client.get(Some(&start)).await;
+    let mut notices = Vec::new();
+    for _ in 0..4 {
+        notices.push(resumed.next().await.unwrap());
+    }
+    assert_eq!(notices[0].message["method"], "notifications/tools/list_changed");
+    assert_eq!(notices[3].message["params"]["uri"], "test://a");
+
+    // One that has missed nothing is told only of what is new.
+    let mut resumed = client.get(notices[3].id.as_deref()).await;
+    server.resource_updated("test://a");
+    assert_eq!(resumed.next().await.unwrap().message["params"]["uri"], "test://a");
+}
+
+#[tokio::test]
 async fn an_unknown_or_foreign_event_id_is_gone() {
     let (_server, site, mut client) = session(|_| {}).await;
     let id = next_id(&mut call(&mut client).await).await;

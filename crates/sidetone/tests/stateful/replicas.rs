@@ -13,6 +13,7 @@ use crate::workshop::*;
 on_stores!([postgres] {
     any_replica_polls_answers_and_cancels_a_task,
     a_change_reaches_subscribers_on_other_replicas,
+    so_does_one_whose_uri_is_too_long_for_a_notification,
 });
 
 /// Its workers never renew their leases, so only a notice makes them look at the store.
@@ -52,6 +53,24 @@ async fn a_change_reaches_subscribers_on_other_replicas(store: Store) {
             client.expect("notifications/tools/list_changed").await;
         }
     }
+}
+
+async fn so_does_one_whose_uri_is_too_long_for_a_notification(store: Store) {
+    let (home, other) = (replica(&store).await, replica(&store).await);
+    let _serving = Site::new(&home);
+    let [first, second] = ["1", "2"].map(|end| format!("test://{}{end}", "é".repeat(4_090)));
+    let mut client = connect(&other, MODERN).await;
+    subscribe(&mut client, &[&first, &second]).await;
+    // Once this has come, the replica is listening.
+    home.list_changed(Item::Tool("new".into()));
+    client.expect("notifications/tools/list_changed").await;
+
+    for _ in 0..3 {
+        home.resource_updated(&second);
+        client.take(|notice| notice["params"]["uri"] == second).await;
+    }
+    let of_first = client.unclaimed.iter().filter(|notice| notice["params"]["uri"] == first);
+    assert!(of_first.count() <= 1, "only the start of listening may tell of what has not changed");
 }
 
 #[tokio::test]

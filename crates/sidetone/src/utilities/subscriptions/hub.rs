@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use tokio::sync::Notify;
 
 use crate::protocol::caller::Item;
@@ -16,6 +17,8 @@ use crate::protocol::spelling::Spelled;
 const MAX_ITEMS: usize = 4_096;
 /// URIs and ids are kept for as long as their subscription, so their length is bounded too.
 pub(super) const MAX_NAME_BYTES: usize = 8_192;
+/// A topic has only the start of a longer URI, and a digest, so that it fits a notice between replicas.
+const WHOLE_URI_BYTES: usize = 1_024;
 
 /// Replicas exchange these as JSON.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -34,7 +37,13 @@ pub(crate) enum Topic {
 impl Topic {
     /// Spellings of a URI that differ only in their escapes are one topic.
     pub fn resource(uri: &str) -> Self {
-        Self::Resource(percent_decode_str(uri).decode_utf8_lossy().into())
+        let uri = percent_decode_str(uri).decode_utf8_lossy();
+        if uri.len() <= WHOLE_URI_BYTES {
+            return Self::Resource(uri.into());
+        }
+        // With its digest the start is too long to be another URI's whole name.
+        let start = &uri[..uri.floor_char_boundary(WHOLE_URI_BYTES)];
+        Self::Resource(format!("{start}{}", hex::encode(Sha256::digest(uri.as_bytes()))))
     }
 
     /// The list that holds an item.
@@ -55,6 +64,13 @@ pub(crate) struct Change(
     Option<Arc<Item>>,
     #[serde(default, skip_serializing_if = "Option::is_none")] Option<String>,
 );
+
+impl Change {
+    /// The same change, for where the item's name is too long to be passed on.
+    pub fn without_item(&self) -> Self {
+        Self(self.0.clone(), None, self.2.clone())
+    }
+}
 
 type Relay = Box<dyn Fn(&Change) + Send + Sync>;
 
@@ -187,6 +203,12 @@ impl Subscription {
     /// Marks a topic for this subscriber alone.
     pub fn mark(&self, topic: &Topic) {
         self.mailbox.mark(topic, None);
+    }
+
+    /// Marks every topic for this subscriber alone.
+    #[cfg(feature = "http")]
+    pub fn mark_all(&self) {
+        self.topics.lock().iter().for_each(|topic| self.mark(topic));
     }
 
     pub fn marker(&self) -> Marker {

@@ -122,6 +122,12 @@ impl Subscriber {
         self.subscription.mark(topic);
     }
 
+    /// Has a notice sent for each of its topics, for when it may have missed some.
+    #[cfg(feature = "http")]
+    pub fn mark_all(&self) {
+        self.subscription.mark_all();
+    }
+
     /// Sends notices to `outbox` for ever. While the last ones are unread, it holds one mark for each topic.
     ///
     /// `current_run` gives a run that stands for the caller as it is now, since a session's token can change.

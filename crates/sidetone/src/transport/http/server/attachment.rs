@@ -36,6 +36,9 @@ impl Attachment {
     pub fn resume(&mut self, last_event_id: &str) -> Option<(Vec<u8>, Option<Arc<Outbox>>)> {
         let resumed = self.session.streams.lock().resume(last_event_id)?;
         self.take_hold(resumed.hold);
+        if resumed.has_gap && resumed.hold.stream == STANDALONE {
+            self.session.connection.repeat_notices();
+        }
         Some((resumed.missed, resumed.source))
     }
 

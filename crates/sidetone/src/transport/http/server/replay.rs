@@ -31,6 +31,8 @@ struct Stream {
     connection: u64,
     /// The number of its response, if that has left the buffer. The stream cannot be resumed from before it.
     lost_response: Option<u64>,
+    /// The number of the last of its other events to have left the buffer.
+    lost_notification: Option<u64>,
 }
 
 struct Event {
@@ -52,6 +54,8 @@ pub(super) struct Hold {
 pub(super) struct Resumed {
     pub hold: Hold,
     pub missed: Vec<u8>,
+    /// Whether some of what it missed is no longer kept.
+    pub has_gap: bool,
     /// Where more will come from, unless the stream has finished.
     pub source: Option<Arc<Outbox>>,
 }
@@ -61,7 +65,8 @@ impl Streams {
     pub fn begin(&mut self, id: Option<u64>, source: Arc<Outbox>) -> Hold {
         let stream = id.unwrap_or_else(|| self.next_serial());
         let connection = self.next_serial();
-        self.by_id.insert(stream, Stream { source: Some(source), connection, lost_response: None });
+        self.by_id
+            .insert(stream, Stream { source: Some(source), connection, lost_response: None, lost_notification: None });
         Hold { stream, connection }
     }
 
@@ -77,7 +82,8 @@ impl Streams {
             write_event(Some(&format!("{id}-{}", event.number)), &event.frame.bytes, &mut missed);
         }
         self.detached.retain(|other| *other != id);
-        Some(Resumed { hold: Hold { stream: id, connection }, missed, source: stream.source.clone() })
+        let has_gap = stream.lost_notification.is_some_and(|lost| lost > seen);
+        Some(Resumed { hold: Hold { stream: id, connection }, missed, has_gap, source: stream.source.clone() })
     }
 
     /// Numbers a frame, writes it as an event, and keeps it for a replay within `limit`.
@@ -138,9 +144,10 @@ impl Streams {
     }
 
     fn note_lost(&mut self, event: &Event) {
-        if let Some(stream) = self.by_id.get_mut(&event.stream).filter(|_| event.frame.kind.is_response()) {
-            stream.lost_response = Some(event.number);
-        }
+        let Some(stream) = self.by_id.get_mut(&event.stream) else { return };
+        let lost =
+            if event.frame.kind.is_response() { &mut stream.lost_response } else { &mut stream.lost_notification };
+        *lost = Some(event.number).max(*lost);
     }
 
     fn next_serial(&mut self) -> u64 {

@@ -12,8 +12,6 @@ use super::sql::{self, PATIENCE, failed};
 use crate::support::BoxFuture;
 
 const CHANNEL: &str = "sidetone";
-/// PostgreSQL refuses a longer notification.
-const PAYLOAD_BYTES: usize = 7_999;
 const RETRY: Duration = Duration::from_millis(500);
 /// After this much silence the listening connection is tested, since a failover may leave it open and deaf.
 const QUIET: Duration = Duration::from_secs(15);
@@ -80,7 +78,6 @@ impl Store for Postgres {
 async fn notify(pool: &PgPool, mut outgoing: mpsc::Receiver<String>) {
     let mut messages = Vec::new();
     while outgoing.recv_many(&mut messages, 1_000).await > 0 {
-        messages.retain(|message| message.len() <= PAYLOAD_BYTES);
         let send = || {
             sqlx::query("SELECT pg_notify($1, message) FROM unnest($2::text[]) AS message")
                 .bind(CHANNEL)
