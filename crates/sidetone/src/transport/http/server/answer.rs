@@ -14,11 +14,10 @@ use super::body::Body;
 use super::delivery::{Deliveries, EventSource, PIECE_BYTES};
 use super::guard::Accepts;
 use super::refusal::{as_events, as_json, empty, json};
+use super::socket::OwnConnection;
 use super::sse::{COMMENT, write_event};
-use super::timer::SpareTimer;
 use crate::protocol::model::ErrorCode;
 use crate::request::{Account, Frame, FrameKind, FrameReader, Outbox, RequestState};
-use crate::support::signal::Signal;
 use crate::support::time::after;
 use crate::telemetry::CancelCause;
 use crate::transport::http::auth::Auth;
@@ -28,9 +27,8 @@ use crate::utilities::logging::threshold;
 pub(super) struct Recipient<'a> {
     pub accepts: Accepts,
     pub account: Arc<Account>,
-    pub hang_up: Option<&'a Arc<Signal>>,
+    pub connection: Option<&'a OwnConnection>,
     pub deliveries: &'a Arc<Deliveries>,
-    pub timer: Option<&'a SpareTimer>,
     /// An empty map for the response. The request's is best, as hyper reads the next request into the response's.
     pub headers: HeaderMap,
 }
@@ -45,7 +43,8 @@ impl Recipient<'_> {
             Body::whole(first)
         } else {
             let rest = rest.map(|answer| Box::new(answer) as _);
-            Body::delivered(self.deliveries.start(first, rest, self.account, self.hang_up.cloned()))
+            let hang_up = self.connection.map(|connection| connection.hang_up.clone());
+            Body::delivered(self.deliveries.start(first, rest, self.account, hang_up))
         };
         let mut response = Response::new(body);
         *response.headers_mut() = self.headers;
@@ -96,7 +95,8 @@ impl Answer {
     /// Waits for the first output, so that an early error keeps its HTTP status.
     pub async fn respond(mut self, recipient: Recipient<'_>, auth: Option<&Auth>) -> Response<Body> {
         let accepts = recipient.accepts;
-        let mut quiet = recipient.timer.cloned().unwrap_or_default().start(after(Instant::now(), self.keep_alive));
+        let timer = recipient.connection.map(|connection| connection.timer.clone()).unwrap_or_default();
+        let mut quiet = timer.start(after(Instant::now(), self.keep_alive));
         std::future::poll_fn(|cx| match self.poll_frames(cx) {
             Poll::Pending if accepts.events => Pin::new(&mut quiet).poll(cx),
             polled => polled,

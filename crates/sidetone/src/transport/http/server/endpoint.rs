@@ -1,8 +1,6 @@
 //! Takes an HTTP request to the connection that serves it: the one for modern requests, or its session's.
 
-use std::future::poll_fn;
 use std::sync::Arc;
-use std::task::Poll;
 
 use bytes::Bytes;
 use http::header::ALLOW;
@@ -17,7 +15,7 @@ use super::guard::{Accepts, Guard, check_content_type};
 use super::headers::{LAST_EVENT_ID, PROTOCOL_VERSION, SESSION_ID, check_mirrors, header, param_headers, received};
 use super::refusal::{Refusal, empty, json};
 use super::sessions::{HttpSession, Sessions};
-use super::timer::SpareTimer;
+use super::socket::Socket;
 use super::{cors, upload};
 use crate::protocol::caller::Caller;
 use crate::protocol::jsonrpc::{self, Message, Method, Params, RequestId};
@@ -25,9 +23,8 @@ use crate::protocol::limits::Limits;
 use crate::protocol::model::RpcError;
 use crate::protocol::revision::Revision;
 use crate::request::{Account, Budget, Frame, FrameKind, FrameReader, Principal, RequestState};
-use crate::server::{Admitted, Arrival, Carrier, Connection, Core, RequestTask};
+use crate::server::{Admitted, Arrival, Carrier, Connection, Core};
 use crate::support::random::random_id;
-use crate::support::signal::Signal;
 use crate::telemetry::CancelCause;
 use crate::transport::http::auth::Auth;
 use crate::transport::serving_call::{Drain, ServingCall};
@@ -42,27 +39,6 @@ pub(super) struct Access {
     pub name_caller: Option<NameCaller>,
 }
 
-/// The connection that a request came on. A mounted service cannot tell connections apart, and has one for all.
-pub(super) struct Socket {
-    /// Stands for a caller who is neither authenticated nor named.
-    anonymous: Arc<Principal>,
-    /// Raised to have the connection closed. A mounted service has none.
-    hang_up: Option<Arc<Signal>>,
-    /// For the wait for a request's first output. A mounted service has none, as its requests are in many tasks.
-    timer: Option<SpareTimer>,
-}
-
-impl Socket {
-    pub fn new(budget: &Budget, hang_up: Option<Arc<Signal>>) -> Self {
-        let anonymous = Arc::new(Principal { caller: Caller::anonymous(), account: budget.new_account() });
-        Self { anonymous, timer: hang_up.is_some().then(SpareTimer::default), hang_up }
-    }
-
-    fn is_anonymous(&self, principal: &Principal) -> bool {
-        Arc::ptr_eq(&principal.account, &self.anonymous.account)
-    }
-}
-
 pub(super) struct Endpoint {
     pub call: ServingCall,
     access: Access,
@@ -73,8 +49,7 @@ pub(super) struct Endpoint {
 
 enum Step<'a> {
     Done(Response<Body>),
-    /// The answer, and the request that has still to be started for it, if any.
-    Wait(Answer, Option<RequestTask>, Recipient<'a>),
+    Wait(Answer, Recipient<'a>),
     /// An `initialize`, which opens a session.
     Open(RequestId, Params, Arrival, Accepts),
 }
@@ -126,10 +101,7 @@ impl Endpoint {
         let origin = self.access.guard.cors_origin(request.headers());
         // The request is let go of before the wait, which may be long.
         let mut response = match self.accept(request, socket).await {
-            Ok(Step::Wait(answer, task, recipient)) => {
-                self.start(task).await;
-                answer.respond(recipient, self.access.auth.as_ref()).await
-            }
+            Ok(Step::Wait(answer, recipient)) => answer.respond(recipient, self.access.auth.as_ref()).await,
             Ok(Step::Open(id, params, arrival, accepts)) => {
                 Box::pin(self.initialize(id, params, arrival, accepts, socket))
                     .await
@@ -142,16 +114,6 @@ impl Endpoint {
             cors::share_with(origin, response.headers_mut());
         }
         response
-    }
-
-    /// A reader on a thread of our own first serves its other connections, so that the requests which came together wake a
-    /// worker only once.
-    async fn start(&self, task: Option<RequestTask>) {
-        // A legacy request runs even if its client hangs up meanwhile.
-        let _start = scopeguard::guard(task, |task| drop(task.map(RequestTask::spawn)));
-        if !self.call.serving.pulls_on_runtime {
-            go_to_back_of_queue().await;
-        }
     }
 
     async fn accept<'a, B>(&'a self, request: Request<B>, socket: &'a Socket) -> Result<Step<'a>, Refusal>
@@ -185,7 +147,7 @@ impl Endpoint {
                 let body = upload::read(body, self.limits(), &principal.account).await?;
                 let arrival = Arrival::new(principal, accepts.events, Some(received(headers, request.extensions)));
                 let mut step = self.post(headers, &body, arrival, accepts, socket)?;
-                if let Step::Wait(_, _, recipient) = &mut step {
+                if let Step::Wait(_, recipient) = &mut step {
                     request.headers.clear();
                     recipient.headers = request.headers;
                 }
@@ -220,12 +182,12 @@ impl Endpoint {
     }
 
     fn recipient<'a>(&'a self, accepts: Accepts, account: &Arc<Account>, socket: &'a Socket) -> Recipient<'a> {
+        let connection = socket.own.as_ref();
         Recipient {
             accepts,
             account: account.clone(),
-            hang_up: socket.hang_up.as_ref(),
+            connection,
             deliveries: &self.deliveries,
-            timer: socket.timer.as_ref(),
             headers: HeaderMap::new(),
         }
     }
@@ -276,12 +238,8 @@ impl Endpoint {
         Ok(match admitted {
             Admitted::Accepted => Step::Done(empty(StatusCode::ACCEPTED)),
             Admitted::Answered(frame) => Step::Done(answer::immediate(frame, attachment.is_none(), accepts)),
-            Admitted::ToRun(task) => {
-                Step::Wait(Answer::of_request(task.request().clone(), attachment), Some(task), recipient)
-            }
-            Admitted::Batch(outbox) => {
-                Step::Wait(Answer::new(outbox, attachment, self.limits().keep_alive), None, recipient)
-            }
+            Admitted::ToRun(task) => Step::Wait(Answer::of_request(socket.start(task), attachment), recipient),
+            Admitted::Batch(outbox) => Step::Wait(Answer::new(outbox, attachment, self.limits().keep_alive), recipient),
         })
     }
 
@@ -312,7 +270,7 @@ impl Endpoint {
         let principal = arrival.principal;
         let is_named = !socket.is_anonymous(&principal);
         let account = self.budget().new_account();
-        let is_anyones = !is_named && socket.hang_up.is_none();
+        let is_anyones = !is_named && socket.own.is_none();
         let opener = if is_anyones { account.clone() } else { principal.account.clone() };
         let connection = self.call.connect(Carrier::Session { id: session_id.clone(), opener: opener.clone() });
         let arrival = Arrival::new(in_session(principal, &account, socket), accepts.events, arrival.received);
@@ -412,19 +370,6 @@ impl Drop for Endpoint {
             session.connection.close(CancelCause::Shutdown);
         }
     }
-}
-
-/// Unlike `yield_now`, this does not have the runtime look for I/O first.
-async fn go_to_back_of_queue() {
-    let mut has_waited = false;
-    poll_fn(|cx| {
-        if std::mem::replace(&mut has_waited, true) {
-            return Poll::Ready(());
-        }
-        cx.waker().wake_by_ref();
-        Poll::Pending
-    })
-    .await;
 }
 
 /// Waits for the answer to an `initialize` that had to ask another server. A client that hangs up leaves no session.

@@ -15,8 +15,10 @@ use tokio::net::TcpSocket;
 use tokio::runtime::{Builder, Handle};
 
 use super::connections::{Connections, Usage};
-use super::endpoint::{Endpoint, Socket};
+use super::endpoint::Endpoint;
+use super::handover::Handover;
 use super::refusal::Refusal;
+use super::socket::{OwnConnection, Socket};
 use super::timer::SpareTimer;
 use crate::protocol::jsonrpc::encode;
 use crate::protocol::model::RpcError;
@@ -96,7 +98,8 @@ async fn accept(
 ) {
     let limit = endpoint.limits().connections;
     let mut is_failing = false;
-    for reader in readers.iter().cycle() {
+    let handovers: Vec<_> = readers.iter().map(|_| Handover::new(endpoint.call.serving.runtime.clone())).collect();
+    for (reader, handover) in readers.iter().zip(&handovers).cycle() {
         let accepted = loop {
             tokio::select! {
                 biased;
@@ -108,7 +111,7 @@ async fn accept(
         let was_failing = std::mem::replace(&mut is_failing, accepted.is_err());
         match accepted {
             Ok(stream) if connections.make_room(limit) => {
-                connections.spawn_on(reader, |usage| connection(endpoint.clone(), stream, usage));
+                connections.spawn_on(reader, |usage| connection(endpoint.clone(), stream, usage, handover.clone()));
             }
             Ok(stream) => drop(turn_away(stream, limit)),
             // Usually the process is out of descriptors, which passes as connections close.
@@ -131,14 +134,15 @@ fn turn_away(mut stream: TcpStream, limit: usize) -> io::Result<()> {
     stream.shutdown(std::net::Shutdown::Write)
 }
 
-async fn connection(endpoint: Arc<Endpoint>, stream: TcpStream, usage: Arc<Usage>) {
+async fn connection(endpoint: Arc<Endpoint>, stream: TcpStream, usage: Arc<Usage>, handover: Arc<Handover>) {
     // This fails only on a connection that has closed already.
     stream.set_nodelay(true).ok();
     let Ok(stream) = tokio::net::TcpStream::from_std(stream) else { return };
     let endpoint = &*endpoint;
     let usage = &usage;
     let hang_up = Arc::new(Signal::default());
-    let socket = &Socket::new(endpoint.budget(), Some(hang_up.clone()));
+    let own = OwnConnection { hang_up: hang_up.clone(), timer: SpareTimer::default(), handover };
+    let socket = &Socket::new(endpoint.budget(), Some(own));
     let service = service_fn(|request: http::Request<_>| async move {
         let path = request.uri().path();
         if path.trim_end_matches('/') != PATH && !endpoint.serves_metadata_at(path) {

@@ -12,8 +12,9 @@ use http::request::Parts;
 use http::{Request, Response};
 
 use super::body::Body;
-use super::endpoint::{Access, Endpoint, Socket};
+use super::endpoint::{Access, Endpoint};
 use super::listen::{self, bind};
+use super::socket::Socket;
 use crate::server::{Core, Server};
 use crate::telemetry::operator::banner;
 use crate::transport::http::auth::Auth;
