@@ -90,6 +90,31 @@ async fn slow_headers_and_slow_bodies_time_out() {
 }
 
 #[tokio::test]
+async fn each_request_on_a_connection_has_its_own_timeouts_and_headers() {
+    let slow = async |_: Context, _: ()| {
+        tokio::time::sleep(ms(1_500)).await;
+        Ok("ok")
+    };
+    let builder = builder().limits(|limits| (limits.header_timeout, limits.keep_alive) = (ms(1_000), ms(100)));
+    let address = listen(&builder.tool(tool("work"), slow).build().unwrap());
+    let request = post("/mcp", "tools/call").replace("connection: close", "x-api-key: marmalade");
+
+    let mut stream = TcpStream::connect(address).await.unwrap();
+    for _ in 0..2 {
+        stream.write_all(request.as_bytes()).await.unwrap();
+        let mut answer = Vec::new();
+        while !answer.ends_with(b"\r\n0\r\n\r\n") {
+            assert_ne!(stream.read_buf(&mut answer).await.unwrap(), 0, "it was cut off");
+        }
+        let answer = String::from_utf8(answer).unwrap();
+        assert!(answer.contains("text/event-stream") && answer.contains(r#""text":"ok""#), "{answer}");
+        assert!(!answer.contains("marmalade") && !answer.contains("mcp-name"), "{answer}");
+    }
+    let closed = tokio::time::timeout(ms(30_000), stream.read(&mut [0])).await;
+    assert_eq!(closed.expect("an idle connection is closed").unwrap(), 0);
+}
+
+#[tokio::test]
 async fn connections_past_the_cap_are_turned_away() {
     let address = limited(|limits| limits.connections = 1);
     let _uploading = send(address, post("/mcp", "tools/call").trim_end_matches('}')).await;
