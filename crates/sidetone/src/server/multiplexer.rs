@@ -193,6 +193,18 @@ impl Drop for Cork {
     }
 }
 
+/// The cork of a request that has ended, if its answer may wait for others. Dropping it lets the answer go.
+pub(crate) struct HeldAnswer(pub(super) Option<Cork>);
+
+impl HeldAnswer {
+    /// Gives other requests that are ready to end their turn first, so that their answers share a write with this one.
+    pub async fn send_with_others(self) {
+        if self.0.is_some() {
+            tokio::task::yield_now().await;
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

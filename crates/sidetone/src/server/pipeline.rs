@@ -11,13 +11,12 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use tokio::task::yield_now;
 use tokio::time::Instant;
 use tracing::{Instrument, Span};
 
 use super::core::Core;
 use super::exit;
-use super::multiplexer::Cork;
+use super::multiplexer::{Cork, HeldAnswer};
 use super::opening::{describe_with_mounts, is_opening};
 use super::record::{record_end, span_for};
 use crate::catalog::{Group, LibraryTool};
@@ -75,7 +74,7 @@ impl RequestTask {
     /// Runs it in a new tokio task on the user's runtime.
     pub fn spawn(self) -> Arc<RequestState> {
         let request = self.work.request.clone();
-        request.head.serving.runtime.spawn(self.run());
+        request.head.serving.runtime.spawn(async { self.run().await.send_with_others().await });
         request
     }
 
@@ -85,19 +84,15 @@ impl RequestTask {
     }
 
     /// Runs it inside its span. It is for a tokio task on the user's runtime that has nothing else to do meanwhile.
-    pub async fn run(self) {
-        let cork = match self.span.clone() {
+    pub async fn run(self) -> HeldAnswer {
+        HeldAnswer(match self.span.clone() {
             None => self.serve().await,
             Some(span) => {
                 // The work stops within the span, so a shutdown waits for the span to close too.
                 let _counted = self.work.request.head.serving.activity.work.token();
                 Box::pin(self.serve()).instrument(span).await
             }
-        };
-        // Other requests that are ready to end get their turn first, so that their answers share a write with this one.
-        if cork.is_some() {
-            yield_now().await;
-        }
+        })
     }
 
     /// Cancellation: the stages further in are dropped when the request ends.
@@ -310,7 +305,7 @@ async fn call_tool(core: &Core, run: &Arc<Run>, work: &Arc<Work>) -> Result<Resp
         let new = NewTask { head: &run.head, work, is_rerunnable, has_private_arguments, started };
         Box::pin(run_as_task(new, poll, run, may_rerun))
     };
-    let started = if may_have_started(request) { Box::pin(started_handler(run, work, may_rerun)).await? } else { None };
+    let started = started_handler(run, work, may_rerun).await?;
     match task {
         Some(task) if task.deferred => allow_becoming_task(run),
         Some(_) if started.is_none() => return become_task(None).await,
@@ -359,8 +354,7 @@ async fn run_read_only(
     work: &Arc<Work>,
     handler: impl Future<Output = Result<Response>> + Send + 'static,
 ) -> Result<Response> {
-    let started =
-        if may_have_started(&work.request) { Box::pin(started_handler(run, work, true)).await? } else { None };
+    let started = started_handler(run, work, true).await?;
     let handler = started.unwrap_or_else(|| RunningHandler::new(run.clone(), work.clone(), handler));
     match attend(handler).await {
         Step::Returned(outcome) => outcome,
@@ -368,21 +362,21 @@ async fn run_read_only(
     }
 }
 
-/// Whether an earlier request may have started this one's handler.
-fn may_have_started(request: &RequestState) -> bool {
-    request.slots.get::<TaskRun>().is_some() || request.head.is_retry()
-}
-
 /// A handler runs once. This gives the one that an earlier request started, if this request is to go on with it.
 async fn started_handler(run: &Run, work: &Arc<Work>, may_rerun: bool) -> Result<Option<RunningHandler>> {
     let request = &work.request;
-    if let Some(task) = request.slots.get::<TaskRun>() {
-        return Ok(task.take_handler(run, work));
+    match request.slots.get::<TaskRun>() {
+        Some(task) => Ok(task.take_handler(run, work)),
+        None if request.head.is_retry() => Box::pin(resume_for_retry(run, work, may_rerun)).await,
+        None => Ok(None),
     }
+}
+
+async fn resume_for_retry(run: &Run, work: &Arc<Work>, may_rerun: bool) -> Result<Option<RunningHandler>> {
     let core = Core::of(&run.head);
     match core.waiting.resume(run, work).await? {
         Resumed::Handler(handler) => Ok(Some(handler)),
-        Resumed::Gone { .. } if may_rerun => core.tasks.use_state_once(&request.head).await.map(|()| None),
+        Resumed::Gone { .. } if may_rerun => core.tasks.use_state_once(&work.request.head).await.map(|()| None),
         Resumed::Gone { has_state } => Err(handler_is_gone(has_state)),
     }
 }

@@ -70,7 +70,7 @@ impl Reading {
                 // What it waits for may be a task that it has just woken, which this worker runs before `yield_now` ends.
                 let has_ended = tokio::select! {
                     biased;
-                    () = &mut request => true,
+                    _answer = &mut request => true,
                     () = yield_now() => false,
                 };
                 let is_reader = self.is_vacant.swap(false, Ordering::SeqCst);
@@ -78,7 +78,7 @@ impl Reading {
                     if is_reader {
                         self.spawn_task(Placement::after_slow_request());
                     }
-                    return request.await;
+                    return request.await.send_with_others().await;
                 }
                 if !is_reader {
                     return;
