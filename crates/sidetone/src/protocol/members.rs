@@ -53,6 +53,7 @@ fn plain_value_length(json: &str) -> Option<usize> {
 }
 
 fn other_value_length(json: &str) -> Option<usize> {
+    // Most arguments are an object of plain values. serde_json reads anything else from its start.
     if let Some(length) = read_object(json, |_, value| plain_value_length(value)) {
         return Some(length);
     }
@@ -65,7 +66,7 @@ fn other_value_length(json: &str) -> Option<usize> {
 #[inline]
 pub(crate) fn text(json: &str) -> Option<Cow<'_, str>> {
     let inner = json.strip_prefix('"')?.strip_suffix('"')?;
-    if inner.bytes().all(|byte| byte != b'\\') { Some(Cow::Borrowed(inner)) } else { unescaped(json).map(Cow::Owned) }
+    if inner.contains('\\') { unescaped(json).map(Cow::Owned) } else { Some(Cow::Borrowed(inner)) }
 }
 
 #[cold]
@@ -98,7 +99,7 @@ fn after_space(json: &[u8], mut at: usize) -> usize {
     at
 }
 
-/// A key that has escapes. One with half a surrogate pair is still JSON, and is no key of ours.
+/// A key that is long or has escapes. One with half a surrogate pair is still JSON, and is no key of ours.
 #[cold]
 fn unusual_key(json: &str) -> Option<(Cow<'_, str>, usize)> {
     let key = json.get(..other_value_length(json.starts_with('"').then_some(json)?)?)?;

@@ -9,7 +9,7 @@ use crate::protocol::error::Result;
 use crate::protocol::jsonrpc::encode::Writer;
 use crate::protocol::jsonrpc::{Method, meta};
 use crate::protocol::model::{
-    Content, Implementation, Object, PromptInfo, PromptResult, ReadResult, Resource, TemplateInfo, ToolInfo,
+    Content, Implementation, Object, PromptInfo, PromptResult, ReadResult, Resource, TemplateInfo, Text, ToolInfo,
     ToolResult, to_object,
 };
 use crate::protocol::revision::{Adapt, Revision};
@@ -178,7 +178,7 @@ impl Response {
                 return write_tool_result(frame, result).extend_object(r#""resultType":"complete""#);
             }
             Body::Json(json) => write_json_result(frame, json),
-            Body::Text(text) => frame.raw(r#"{"content":[{"type":"text","text":"#).value(text).raw("}]}"),
+            Body::Text(text) => write_text_result(frame, text),
             Body::Read(result) if result.meta.is_none() && result.extra.is_empty() => frame.value(result),
             Body::List(page) => {
                 stamp.apply(&mut page.rest, revision);
@@ -212,6 +212,10 @@ fn names_its_server(result: &ToolResult) -> bool {
     result.meta.as_ref().is_some_and(|meta| meta.contains_key(meta::SERVER_INFO))
 }
 
+fn write_text_result(frame: Writer, text: &str) -> Writer {
+    frame.raw(r#"{"content":[{"type":"text","text":"#).value(text).raw("}]}")
+}
+
 fn write_json_result(frame: Writer, json: &str) -> Writer {
     // The copy's escapes add about a fifth to it.
     let frame = frame.reserve(json.len() * 9 / 4).raw(r#"{"content":[{"type":"text","text":"#).value(json);
@@ -219,11 +223,29 @@ fn write_json_result(frame: Writer, json: &str) -> Writer {
 }
 
 fn write_tool_result(frame: Writer, result: &mut ToolResult) -> Writer {
-    let Some(data) = result.structured_content.take() else { return frame.value(result) };
+    let Some(data) = result.structured_content.take() else {
+        return match only_text(result) {
+            Some(text) => write_text_result(frame, text),
+            None => frame.value(result),
+        };
+    };
     let frame = frame.value(result).reopen_object().raw(r#""structuredContent":"#);
     match text_copy(result.content.iter().filter_map(Content::as_text), &data) {
         Some(copy) => frame.raw(copy).raw("}"),
         None => frame.value(&data).raw("}"),
+    }
+}
+
+/// The text of a result that has nothing else, as most have.
+fn only_text(result: &ToolResult) -> Option<&str> {
+    match result {
+        ToolResult { content, structured_content: None, is_error: None, meta: None, extra } if extra.is_empty() => {
+            let [Content::Text(Text { text, annotations: None, meta: None, extra })] = &content[..] else {
+                return None;
+            };
+            extra.is_empty().then_some(text)
+        }
+        _ => None,
     }
 }
 

@@ -2,6 +2,9 @@
 
 use serde_json::Value;
 
+/// Most keys and names are no longer than this.
+const SHORT_STRING_BYTES: usize = 128;
+
 /// JSON with its keys in order, whether or not serde_json's `preserve_order` is on.
 pub(crate) fn canonical(mut value: Value) -> String {
     value.sort_all_objects();
@@ -62,20 +65,23 @@ pub(crate) fn parsed_size(json: &str) -> usize {
 /// The position after the quote that closes the string which starts at `at`.
 #[inline]
 pub(crate) fn end_of_string(json: &[u8], mut at: usize) -> usize {
-    loop {
-        at += plain_length(json.get(at..).unwrap_or_default());
-        match json.get(at) {
-            None => return json.len(),
-            Some(b'"') => return at + 1,
-            Some(b'\\') => at += 2,
-            Some(_) => at += 1,
-        }
+    at += plain_length(json.get(at..).unwrap_or_default());
+    if json.get(at) == Some(&b'"') {
+        return at + 1;
     }
+    while let Some(found) = json.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
+        at += found + 1;
+        if json[at - 1] == b'"' {
+            return at;
+        }
+        at += 1;
+    }
+    json.len()
 }
 
-/// How many bytes come before the first quote, backslash or control character.
+/// How many bytes come before the first quote, backslash or control character. It stops at [`SHORT_STRING_BYTES`].
 ///
-/// It tests eight at a time in one integer, since most strings are too short for `memchr` to pay for its start.
+/// It tests eight at a time in one integer, since such strings are too short for `memchr` to pay for its start.
 #[inline(always)]
 fn plain_length(text: &[u8]) -> usize {
     let in_each_byte = |byte: u8| u64::from_le_bytes([byte; 8]);
@@ -83,6 +89,7 @@ fn plain_length(text: &[u8]) -> usize {
     let marks_below = |word: u64, limit: u8| word.wrapping_sub(in_each_byte(limit)) & !word & in_each_byte(0x80);
     let marks_equal = |word: u64, byte: u8| marks_below(word ^ in_each_byte(byte), 1);
 
+    let text = &text[..text.len().min(SHORT_STRING_BYTES)];
     let mut length = 0;
     while let Some(word) = text[length..].first_chunk().copied().map(u64::from_le_bytes) {
         let marks = marks_equal(word, b'"') | marks_equal(word, b'\\') | marks_below(word, b' ');
@@ -94,7 +101,7 @@ fn plain_length(text: &[u8]) -> usize {
     length + text[length..].iter().take_while(|byte| **byte != b'"' && **byte != b'\\' && **byte >= b' ').count()
 }
 
-/// The length of the string at the start of `json`, with its quotes, if it has no escape.
+/// The length of the string at the start of `json`, with its quotes, if it is short and has no escape.
 #[inline(always)]
 pub(crate) fn plain_string_length(json: &[u8]) -> Option<usize> {
     let inner = json.strip_prefix(b"\"")?;
@@ -151,6 +158,16 @@ mod tests {
                     let expected = if matches!(byte, b'"' | b'\\' | ..b' ') { place } else { text.len() };
                     assert_eq!(plain_length(&text), expected, "{text:?}");
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn the_end_of_a_string_is_found_at_any_length_and_past_an_escaped_quote() {
+        for length in 0..2 * SHORT_STRING_BYTES {
+            for escape in ["", r#"\""#, r"\\"] {
+                let string = format!("\"{}{escape}\"", "a".repeat(length));
+                assert_eq!(end_of_string(format!("{string},\"b\"").as_bytes(), 1), string.len(), "{string}");
             }
         }
     }

@@ -168,13 +168,14 @@ impl ToolEntry {
     pub async fn call(self: Arc<Self>, run: Arc<Run>, arguments: Arguments) -> Result<Response> {
         let message_bytes = run.head.limits().message_bytes;
         let response = (self.handler)(run, arguments).await?;
-        match &response.0 {
-            Body::Text(_) if self.output.is_none() && self.rules.max_result.is_none() && !self.rules.is_library => {
-                Ok(response)
-            }
-            Body::Json(json) if self.can_stay_text(json, message_bytes) => Ok(response),
-            _ => self.check_result(response),
-        }
+        // A result that may have to be cut into pieces needs its full form.
+        let can_stay_as_it_is = self.rules.max_result.is_none()
+            && match &response.0 {
+                Body::Text(_) => self.output.is_none() && !self.rules.is_library,
+                Body::Json(json) => self.can_stay_text(json, message_bytes),
+                _ => false,
+            };
+        if can_stay_as_it_is { Ok(response) } else { self.check_result(response) }
     }
 
     fn check_result(&self, mut response: Response) -> Result<Response> {
@@ -195,7 +196,7 @@ impl ToolEntry {
 
     /// Whether a structured result fits its schema and can be sent as it is, so that nothing has to parse it.
     fn can_stay_text(&self, json: &str, message_bytes: usize) -> bool {
-        let is_far_from_limits = self.rules.max_result.is_none() && json.len() < message_bytes / 8;
+        let is_far_from_limits = json.len() < message_bytes / 8;
         is_far_from_limits
             && json.starts_with('{')
             && !has_line_break(json)
