@@ -56,8 +56,8 @@ impl<S> Context<S> {
     /// A header of the HTTP request, by its name in upper or lower case. The values of a repeated header are joined
     /// with commas, or with semicolons for `Cookie`.
     ///
-    /// It is `None` on stdio, for `Authorization` and `Proxy-Authorization`, and for a value that is not UTF-8. Once a
-    /// header with a credential's name, such as `X-Api-Key`, has been read, its value is [masked](Self::redact).
+    /// It is `None` on stdio, and for `Authorization` and `Proxy-Authorization`. A value that is not UTF-8 is left out.
+    /// Once a header with a credential's name, such as `X-Api-Key`, has been read, its value is [masked](Self::redact).
     pub fn header(&self, name: &str) -> Option<&str> {
         let head = &self.run.head;
         let value = head.data.header(name)?;

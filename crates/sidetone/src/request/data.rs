@@ -27,8 +27,8 @@ pub(crate) struct Received {
 }
 
 impl Received {
-    /// Keeps headers whose names are in lower case, and which hold no line break. The values of one name must come
-    /// together, and are joined as RFC 9110 section 5.3 allows.
+    /// Keeps headers whose names are in lower case, and whose values are UTF-8 without a line break. The values of one
+    /// name must come together, and are joined as RFC 9110 section 5.3 allows.
     #[cfg(any(feature = "http", feature = "testing"))]
     pub fn with_headers<'a>(headers: impl Iterator<Item = (&'a str, &'a [u8])>) -> Self {
         /// Most requests' headers fit in this.

@@ -115,6 +115,19 @@ async fn each_request_on_a_connection_has_its_own_timeouts_and_headers() {
 }
 
 #[tokio::test]
+async fn a_header_that_is_not_utf_8_does_not_hide_another_of_its_name() {
+    let work = async |cx: Context, _: ()| Ok(format!("it is {}", cx.header("x-place").unwrap_or("absent")));
+    let address = listen(&builder().tool(tool("work"), work).build().unwrap());
+    let request = post("/mcp", "tools/call");
+    let (first_line, rest) = request.split_once("\r\n").unwrap();
+    let mut stream = send(address, first_line).await;
+    stream.write_all(&[b"\r\nx-place: caf\xe9\r\nx-place: home\r\n", rest.as_bytes()].concat()).await.unwrap();
+    let mut answer = String::new();
+    stream.read_to_string(&mut answer).await.unwrap();
+    assert!(answer.contains("it is home"), "{answer}");
+}
+
+#[tokio::test]
 async fn connections_past_the_cap_are_turned_away() {
     let address = limited(|limits| limits.connections = 1);
     let _uploading = send(address, post("/mcp", "tools/call").trim_end_matches('}')).await;

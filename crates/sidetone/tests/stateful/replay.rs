@@ -128,7 +128,8 @@ async fn an_unknown_or_foreign_event_id_is_gone() {
     let (_server, site, mut client) = session(|_| {}).await;
     let id = next_id(&mut call(&mut client).await).await;
     assert_eq!(site.client("ada", LEGACY).await.get(Some(&id)).await.status, 410);
-    for id in ["nonsense", "999-1", "1-", "-1--1", "99999999999999999999999-1"] {
+    let never_sent = format!("{id}99");
+    for id in ["nonsense", &never_sent, "999-1", "1-", "-1--1", "99999999999999999999999-1"] {
         assert_eq!(client.get(Some(id)).await.status, 410, "{id}");
     }
 }

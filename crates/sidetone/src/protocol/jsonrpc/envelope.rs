@@ -132,7 +132,9 @@ pub(crate) fn parse(frame: &[u8], max_depth: usize) -> Result<Message<'_>, Malfo
         (None, _) => Ok(Message::Notification { method, params }),
         (Some("null"), _) if method.starts_with("notifications/") => Ok(Message::Notification { method, params }),
         (_, Some(id)) => Ok(Message::Request { id, method, params: Params::with_parts(params, &envelope.parts) }),
-        (_, None) => Err(invalid("The id must be an integer, or a string of at most 4,096 bytes")),
+        (_, None) => {
+            Err(invalid("The id must be a 64-bit integer in plain digits, or a string of at most 4,096 bytes"))
+        }
     }
 }
 

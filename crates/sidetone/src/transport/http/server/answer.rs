@@ -29,7 +29,7 @@ pub(super) struct Recipient<'a> {
     pub account: Arc<Account>,
     pub connection: Option<&'a OwnConnection>,
     pub deliveries: &'a Arc<Deliveries>,
-    /// An empty map for the response. The request's is best, as hyper reads the next request into the response's.
+    /// An empty map for the response's headers. hyper parses the next request into it, so one with room saves growing.
     pub headers: HeaderMap,
 }
 
@@ -95,10 +95,15 @@ impl Answer {
     /// Waits for the first output, so that an early error keeps its HTTP status.
     pub async fn respond(mut self, recipient: Recipient<'_>, auth: Option<&Auth>) -> Response<Body> {
         let accepts = recipient.accepts;
-        let timer = recipient.connection.map(|connection| connection.timer.clone()).unwrap_or_default();
-        let mut quiet = timer.start(after(Instant::now(), self.keep_alive));
+        let start_timer = |wait| {
+            let spare = recipient.connection.map(|connection| connection.timer.clone()).unwrap_or_default();
+            spare.start(after(Instant::now(), wait))
+        };
+        let mut first_silence = None;
         std::future::poll_fn(|cx| match self.poll_frames(cx) {
-            Poll::Pending if accepts.events => Pin::new(&mut quiet).poll(cx),
+            Poll::Pending if accepts.events => {
+                Pin::new(first_silence.get_or_insert_with(|| start_timer(self.keep_alive))).poll(cx)
+            }
             polled => polled,
         })
         .await;

@@ -18,7 +18,7 @@ const NAME: HeaderName = HeaderName::from_static("mcp-name");
 
 pub(super) fn header<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a str> {
     let value = headers.get(name)?.to_str().unwrap_or("?");
-    Some(if value.bytes().any(|byte| byte == b',') { without_repeats(value) } else { value })
+    Some(if value.bytes().any(|byte| byte == b',') { without_repeats(value) } else { value.trim_ascii() })
 }
 
 /// `fetch` joins a header that was set twice, in two spellings, with a comma.
@@ -29,7 +29,9 @@ fn without_repeats(value: &str) -> &str {
 
 /// What handlers get of the HTTP request.
 pub(super) fn received(headers: &HeaderMap, extensions: Extensions) -> Arc<Received> {
-    let mut received = Received::with_headers(headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())));
+    let all = headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
+    let mut received =
+        Received::with_headers(all.filter(|(_, value)| value.is_ascii() || str::from_utf8(value).is_ok()));
     received.http_extensions = extensions;
     Arc::new(received)
 }

@@ -153,6 +153,7 @@ async fn connection(endpoint: Arc<Endpoint>, stream: TcpStream, usage: Arc<Usage
         let busy = usage.begin_request();
         Ok(endpoint.handle(request, socket).await.map(|body| body.keeping(busy)))
     });
+    // The wait for headers has a timer of its own, since moving one to an earlier time would take the lock.
     let mut options = http1::Builder::new();
     options
         .timer(SpareTimer::default())

@@ -73,7 +73,7 @@ impl Streams {
     pub fn resume(&mut self, last_event_id: &str) -> Option<Resumed> {
         let (id, seen) = last_event_id.trim().split_once('-')?;
         let id = id.parse().ok()?;
-        let seen: u64 = seen.parse().ok()?;
+        let seen: u64 = seen.parse().ok().filter(|seen| *seen <= self.serial)?;
         let connection = self.next_serial();
         let stream = self.by_id.get_mut(&id).filter(|stream| stream.lost_response.is_none_or(|lost| lost <= seen))?;
         stream.connection = connection;
