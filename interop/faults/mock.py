@@ -41,8 +41,9 @@ LEVELS = ["debug", "info", "notice", "warning", "error", "critical", "alert", "e
 
 
 def write(message: Any) -> None:
-    """Writes one line."""
-    print(json.dumps(message), flush=True)
+    """Writes one line. Hurried progress shares the response's write, so that no pause can come between them."""
+    is_hurried = ACTION == "hurry" and message.get("method") == METHOD
+    print(json.dumps(message), flush=not is_hurried)
 
 
 def patch(message: Any) -> None:
