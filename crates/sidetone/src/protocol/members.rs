@@ -2,6 +2,8 @@
 //!
 //! serde_json reads the values, except the plainest ones, for which setting a parser up costs more than the reading. Its
 //! `RawValue` would do for the objects too, but that scans a value again at each level that is opened.
+//!
+//! The small steps are always inlined, since calling them would cost about as much as they do.
 
 use std::borrow::Cow;
 
@@ -102,6 +104,10 @@ fn after_space(json: &[u8], mut at: usize) -> usize {
 /// A key that is long or has escapes. One with half a surrogate pair is still JSON, and is no key of ours.
 #[cold]
 fn unusual_key(json: &str) -> Option<(Cow<'_, str>, usize)> {
-    let key = json.get(..other_value_length(json.starts_with('"').then_some(json)?)?)?;
+    // An object here is no key, and reading it would recurse.
+    if !json.starts_with('"') {
+        return None;
+    }
+    let key = json.get(..other_value_length(json)?)?;
     Some((text(key).unwrap_or_default(), key.len()))
 }
