@@ -15,14 +15,18 @@ pub(crate) fn catch_panic<T>(
     head: &RequestHead,
     mut work: Pin<&mut (impl Future<Output = Result<T>> + ?Sized)>,
 ) -> impl Future<Output = Result<T>> {
-    std::future::poll_fn(move |cx| {
-        panics::catch(|| work.as_mut().poll(cx)).unwrap_or_else(|panic| Poll::Ready(Err(report_panic(head, &panic))))
-    })
+    std::future::poll_fn(move |cx| catch_panic_in_poll(head, || work.as_mut().poll(cx)))
+}
+
+/// As `catch_panic`, for one poll.
+#[inline]
+pub(super) fn catch_panic_in_poll<T>(head: &RequestHead, poll: impl FnOnce() -> Poll<Result<T>>) -> Poll<Result<T>> {
+    panics::catch(poll).unwrap_or_else(|panic| Poll::Ready(Err(report_panic(head, &panic))))
 }
 
 /// Gives the operator a panic's text, and returns the error for the client.
 #[cold]
-pub(super) fn report_panic(head: &RequestHead, text: &str) -> Error {
+fn report_panic(head: &RequestHead, text: &str) -> Error {
     let reference = new_reference();
     report!(ERROR, "handler.panicked", head.redactor().text(text), reference = reference, method = head.method_label());
     Error::new(Fault::Panic { reference })

@@ -4,12 +4,12 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::failures::report_panic;
+use super::failures::catch_panic_in_poll;
 use super::response::Response;
 use super::run::Run;
 use super::work::Work;
 use crate::protocol::error::Result;
-use crate::support::{BoxFuture, panics};
+use crate::support::BoxFuture;
 
 /// Whichever request is attached to its run polls it, so it runs inside that request's middleware and span.
 ///
@@ -42,8 +42,8 @@ impl Future for RunningHandler {
     type Output = Result<Response>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let caught = panics::catch(|| self.future.as_mut().poll(cx));
-        let polled = caught.unwrap_or_else(|panic| Poll::Ready(Err(report_panic(&self.run.head, &panic))));
+        let Self { run, future, .. } = &mut *self;
+        let polled = catch_panic_in_poll(&run.head, || future.as_mut().poll(cx));
         self.has_returned = polled.is_ready();
         polled
     }
