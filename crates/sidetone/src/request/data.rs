@@ -51,9 +51,11 @@ impl Received {
     }
 
     fn header(&self, name: &str) -> Option<&str> {
-        let lines = self.headers.split(|byte| *byte == b'\n').filter_map(|line| str::from_utf8(line).ok());
-        let mut headers = lines.filter_map(|line| line.split_once(':'));
-        headers.find(|(other, _)| other.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+        let value = self.headers.split(|byte| *byte == b'\n').find_map(|line| {
+            let colon = memchr::memchr(b':', line)?;
+            line[..colon].eq_ignore_ascii_case(name.as_bytes()).then(|| &line[colon + 1..])
+        })?;
+        str::from_utf8(value).ok()
     }
 
     fn extension<T: Any + Send + Sync>(&self) -> Option<&T> {
