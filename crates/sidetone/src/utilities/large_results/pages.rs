@@ -35,10 +35,8 @@ struct Row {
 /// Whether a tool's outcome is longer than `limit` characters, as text or as structured data.
 pub(crate) fn is_too_long(outcome: &Result<Response>, limit: usize) -> bool {
     match outcome {
-        Ok(response) => match &response.0 {
-            Body::Tool(result) => length(&result.content) > limit || data_length(result) > limit,
-            _ => false,
-        },
+        Ok(Response(Body::Tool(result))) => length(&result.content) > limit || data_length(result) > limit,
+        Ok(_) => false,
         Err(error) => matches!(&*error.0, Fault::Tool(message) if message.chars().count() > limit),
     }
 }
@@ -50,12 +48,9 @@ fn data_length(result: &ToolResult) -> usize {
 /// Keeps all but the first piece of an outcome that is too long, and gives that piece.
 pub(crate) async fn first_piece(request: &RequestState, outcome: Result<Response>, limit: usize) -> Result<Response> {
     let mut result = match outcome {
-        Ok(response) => match response.0 {
-            Body::Tool(result) => *result,
-            _ => return Ok(response),
-        },
+        Ok(Response(Body::Tool(result))) => *result,
         Err(error) if matches!(*error.0, Fault::Tool(_)) => ToolResult::failure(error.to_string()),
-        Err(error) => return Err(error),
+        other => return other,
     };
     // Structured data is whole or absent, so what does not fit goes as text.
     let is_data_too_long = data_length(&result) > limit;

@@ -32,6 +32,7 @@ pub(super) fn start(tasks: &Tasks, runtime: &Handle) {
     runtime.spawn(relay);
 
     let replica = tasks.replica.clone();
+    // Under the lock, no other change can take the last place between the look and the send.
     let messages = Mutex::new(messages);
     tasks.hub.to_replicas.get_or_init(|| Box::new(move |change| enqueue(&messages.lock(), encode(&replica, change))));
 }
