@@ -113,6 +113,7 @@ impl<E: Entry> Registry<E> {
         Some(E::item(&entry.listing().info))
     }
 
+    #[inline]
     pub fn get(&self, key: &str) -> Option<Arc<E>> {
         self.entries.read().get(key).cloned()
     }

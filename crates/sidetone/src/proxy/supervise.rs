@@ -272,7 +272,7 @@ impl Supervisor {
                 () = lapsed => {}
                 () = session_closed => {}
                 () = link.retired.cancelled() => {}
-                () = self.background.closing.cancelled() => {}
+                () = self.background.closing.raised() => {}
             }
         }
         while link.idle_for().is_none() {

@@ -144,6 +144,7 @@ impl Account {
     /// Charges a request in flight, whose parsed size is `bytes`.
     ///
     /// A retry may go to twice the caller's limit, since the handlers that wait for it count against that limit too.
+    #[inline]
     pub fn charge_request(self: &Arc<Self>, bytes: usize, is_retry: bool) -> Result<Charge, RpcError> {
         let limits = &self.server.limits;
         let allowed = if is_retry { limits.caller_requests.saturating_mul(2) } else { limits.caller_requests };
@@ -274,6 +275,7 @@ impl Charge {
         taken
     }
 
+    #[inline(always)]
     fn add_message(&mut self, bytes: usize) -> Result<(), RpcError> {
         let limits = &self.account.server.limits;
         if bytes > limits.parsed_message_bytes {
@@ -288,6 +290,7 @@ impl Charge {
         self.add(on_caller, bytes, limit)
     }
 
+    #[inline(always)]
     fn add(&mut self, on_caller: usize, on_server: usize, caller_limit: usize) -> Result<(), RpcError> {
         let account = &*self.account;
         if !account.server_has_room_for(on_server) {

@@ -84,6 +84,7 @@ pub(crate) struct RequestData {
 }
 
 impl RequestData {
+    #[inline(always)]
     pub fn new(received: Option<Arc<Received>>, session_states: Option<Arc<SessionStates>>) -> Self {
         Self { received: received.map(OnceLock::from).unwrap_or_default(), added: OnceLock::new(), session_states }
     }

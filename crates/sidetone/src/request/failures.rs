@@ -19,7 +19,7 @@ pub(crate) fn catch_panic<T>(
 }
 
 /// As `catch_panic`, for one poll.
-#[inline]
+#[inline(always)]
 pub(super) fn catch_panic_in_poll<T>(head: &RequestHead, poll: impl FnOnce() -> Poll<Result<T>>) -> Poll<Result<T>> {
     panics::catch(poll).unwrap_or_else(|panic| Poll::Ready(Err(report_panic(head, &panic))))
 }

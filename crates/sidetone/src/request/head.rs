@@ -139,7 +139,7 @@ impl RequestHead {
     }
 
     /// Whether this is a modern client's retry, with request state or with answers.
-    #[inline]
+    #[inline(always)]
     pub fn is_retry(&self) -> bool {
         let has_answers =
             || self.params.input_responses().is_some_and(|json| json.contains(':') || !json.starts_with('{'));
@@ -243,6 +243,7 @@ impl RequestHead {
 }
 
 /// The JSON text of the arguments. Some hosts send that inside a string, or an empty object as `[]`.
+#[inline(always)]
 fn arguments_text(params: &Params) -> Cow<'_, str> {
     match params.arguments() {
         None | Some("[]") => "{}".into(),

@@ -81,6 +81,7 @@ impl Outbox {
     }
 
     /// Keeps `registration` until the response has been pulled or the outbox is cancelled.
+    #[inline]
     pub fn hold_until_spent(&self, registration: Registration) {
         self.change(|state| state.registration = Some(registration));
     }

@@ -42,6 +42,7 @@ impl Queue {
         self.has_news = true;
     }
 
+    #[inline]
     pub(super) fn push_response(&mut self, response: Frame) {
         self.account.add_unread(response.bytes.len());
         self.response = Some(response);
@@ -78,7 +79,14 @@ impl Queue {
         }
     }
 
+    #[inline]
     pub(super) fn close_questions(&mut self) {
+        if !self.open_questions.is_empty() || !self.frames.is_empty() {
+            self.close_each_question();
+        }
+    }
+
+    fn close_each_question(&mut self) {
         while let Some(id) = self.open_questions.first().cloned() {
             self.close_question(&id, false);
         }

@@ -191,6 +191,7 @@ impl Response {
     }
 
     /// Cuts the result down to what a revision defines. Doing so twice changes nothing more.
+    #[inline(always)]
     fn fit(&mut self, revision: Revision) {
         match &mut self.0 {
             Body::Tool(result) | Body::Stored(result) => result.adapt(revision.has()),
@@ -212,6 +213,7 @@ fn names_its_server(result: &ToolResult) -> bool {
     result.meta.as_ref().is_some_and(|meta| meta.contains_key(meta::SERVER_INFO))
 }
 
+#[inline(always)]
 fn write_text_result(frame: Writer, text: &str) -> Writer {
     frame.raw(r#"{"content":[{"type":"text","text":"#).value(text).raw("}]}")
 }

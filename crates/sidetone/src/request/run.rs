@@ -35,6 +35,7 @@ pub(crate) struct Run {
 
 impl Run {
     /// A run that is attached to the request whose work this is.
+    #[inline(always)]
     pub fn new(head: Arc<RequestHead>, work: &Arc<Work>) -> Arc<Self> {
         let stop = Arc::default();
         work.request.attach(&stop);

@@ -41,6 +41,7 @@ impl RunningHandler {
 impl Future for RunningHandler {
     type Output = Result<Response>;
 
+    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let Self { run, future, .. } = &mut *self;
         let polled = catch_panic_in_poll(&run.head, || future.as_mut().poll(cx));

@@ -15,6 +15,7 @@ use crate::protocol::jsonrpc::Method;
 use crate::protocol::limits::Limits;
 use crate::security::redaction::Redactor;
 use crate::security::sealing::Sealer;
+use crate::support::signal::Signal;
 use crate::support::slots::Slots;
 use crate::telemetry::Counters;
 
@@ -62,8 +63,8 @@ pub(crate) struct Activity {
     /// Handlers, with their blocking work and children.
     pub work: TaskTracker,
     pub protected_sections: TaskTracker,
-    /// Cancelled when nothing new may start. Subscriptions and handlers that wait for an answer end then.
-    pub closing: CancellationToken,
+    /// Raised when nothing new may start. Subscriptions and handlers that wait for an answer end then.
+    pub closing: Arc<Signal>,
     /// Cancelled when work that is still running must stop.
     pub stopping: CancellationToken,
 }
@@ -71,7 +72,7 @@ pub(crate) struct Activity {
 impl Activity {
     /// Lets nothing new start, and waits until the work has ended.
     pub async fn drain(&self) {
-        self.closing.cancel();
+        self.closing.raise();
         self.work.close();
         self.work.wait().await;
     }
@@ -106,7 +107,7 @@ impl Background {
     pub fn join(&self) {
         let mut state = self.0.lock();
         state.serving_calls += 1;
-        if state.activity.closing.is_cancelled() {
+        if state.activity.closing.is_raised() {
             state.activity = Activity::default();
         }
     }
@@ -122,7 +123,7 @@ impl Background {
         if state.serving_calls > 0 {
             return None;
         }
-        state.activity.closing.cancel();
+        state.activity.closing.raise();
         Some(state.activity.clone())
     }
 }

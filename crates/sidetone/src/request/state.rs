@@ -27,7 +27,7 @@ pub(crate) struct RequestState {
     pub slots: Slots,
     /// Whether anyone listens for its progress.
     pub wants_progress: bool,
-    disposition: OnceLock<Disposition>,
+    disposition: Mutex<Option<Disposition>>,
     /// The stop signals of the runs that are attached to it: those of its middleware and its handler.
     attached_runs: Mutex<SmallVec<[Arc<Signal>; 2]>>,
 }
@@ -46,6 +46,7 @@ pub(crate) struct RecordNotes {
 }
 
 impl RequestState {
+    #[inline(always)]
     pub fn new(head: RequestHead) -> Arc<Self> {
         Arc::new(Self {
             outbox: Outbox::new(head.principal.account.clone()),
@@ -53,16 +54,14 @@ impl RequestState {
             head: Arc::new(head),
             ended: Signal::default(),
             slots: Slots::default(),
-            disposition: OnceLock::new(),
+            disposition: Mutex::default(),
             attached_runs: Mutex::default(),
         })
     }
 
     /// Answers the request, unless it has ended.
     pub fn finish(&self, response: Frame, disposition: Disposition) {
-        self.outbox.finish(response, || {
-            self.disposition.get_or_init(|| disposition);
-        });
+        self.outbox.finish(response, || *self.disposition.lock() = Some(disposition));
         self.end();
     }
 
@@ -70,7 +69,7 @@ impl RequestState {
     pub fn cancel(&self, cause: CancelCause, reason: Option<&str>) {
         let reason = reason.map(|reason| self.head.redactor().line(reason, REASON_CHARS));
         self.outbox.cancel(|| {
-            self.disposition.get_or_init(|| Disposition::Cancelled(cause));
+            *self.disposition.lock() = Some(Disposition::Cancelled(cause));
             self.slots.insert(Cancellation { at: Instant::now(), reason });
         });
         self.end();
@@ -87,7 +86,7 @@ impl RequestState {
 
     /// How it ended, once it has.
     pub fn disposition(&self) -> Option<Disposition> {
-        self.disposition.get().copied()
+        *self.disposition.lock()
     }
 
     pub fn notes(&self) -> &RecordNotes {
@@ -95,6 +94,7 @@ impl RequestState {
     }
 
     /// Has the request's end raise `stop`, at once if it has ended.
+    #[inline(always)]
     pub(super) fn attach(&self, stop: &Arc<Signal>) {
         self.attached_runs.lock().push(stop.clone());
         if self.ended.is_raised() {

@@ -91,7 +91,9 @@ impl Connection {
         head.log_level = log_level;
         head.param_headers = arrival.param_headers;
         head.data = RequestData::new(arrival.received, self.session_states.clone());
-        if let Some(answer) = lifecycle::answer(self, &id, &head) {
+        if head.method.is_lifecycle()
+            && let Some(answer) = lifecycle::answer(self, &id, &head)
+        {
             return Admitted::Answered(answer);
         }
         if head.method == Method::Initialize {
@@ -136,7 +138,7 @@ impl Connection {
     /// Checks a request against its caller's limits, charges it, and enters it in the table.
     fn admit(self: &Arc<Self>, request: &Arc<RequestState>) -> Result<Charge, RpcError> {
         let head = &request.head;
-        if self.serving.activity.closing.is_cancelled() {
+        if self.serving.activity.closing.is_raised() {
             return Err(RpcError::limit("The server is shutting down"));
         }
         self.check_unread(&head.principal)?;

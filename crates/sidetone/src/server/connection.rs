@@ -79,6 +79,7 @@ impl Connection {
     }
 
     /// Keeps a request in the table until its response has been taken or it is cancelled. It fails if the id is in use.
+    #[inline]
     pub(super) fn register(self: &Arc<Self>, request: &Arc<RequestState>) -> bool {
         let key = match (&self.carrier, &request.head.id) {
             (Carrier::Stream(_) | Carrier::Session { .. }, Some(id)) => RequestKey::Id(id.clone()),

@@ -24,12 +24,17 @@ struct Conclusion {
 }
 
 impl Conclusion {
+    fn answer(response: Response) -> Self {
+        Self { disposition: Disposition::Answered(response.answered()), answer: Ok(response) }
+    }
+
     fn error(error: RpcError) -> Self {
         Self { disposition: Disposition::Error(error.code), answer: Err(error) }
     }
 }
 
 /// The last frame of a request, fitted to its client's revision.
+#[inline]
 pub(super) fn conclude(core: &Core, request: &RequestState, outcome: Result<Response>) -> (Frame, Disposition) {
     let head = &request.head;
     let Some(id) = &head.id else {
@@ -87,18 +92,21 @@ pub(super) fn for_store(head: &RequestHead, outcome: Result<Response>) -> Stored
 }
 
 /// A tool's failure is a result for the model to read, and any other failure is a JSON-RPC error.
+#[inline]
 fn explain(head: &RequestHead, outcome: Result<Response>, takes_tool_result: bool) -> Conclusion {
-    let fault = match outcome {
-        Ok(response) => {
-            return Conclusion { disposition: Disposition::Answered(response.answered()), answer: Ok(response) };
-        }
-        Err(Error(fault)) => *fault,
-    };
+    match outcome {
+        Ok(response) => Conclusion::answer(response),
+        Err(Error(fault)) => explain_fault(head, *fault, takes_tool_result),
+    }
+}
+
+#[cold]
+fn explain_fault(head: &RequestHead, fault: Fault, takes_tool_result: bool) -> Conclusion {
     let failed = |code, message| {
         if head.method != Method::CallTool || !takes_tool_result {
             return Conclusion::error(RpcError::new(code, message));
         }
-        explain(head, Ok(Response::tool(ToolResult::failure(message))), true)
+        Conclusion::answer(Response::tool(ToolResult::failure(message)))
     };
     match fault {
         Fault::Rpc(error) => Conclusion::error(error),
@@ -161,19 +169,22 @@ fn payload_bytes(block: &Content) -> usize {
 
 fn check_size(head: &RequestHead, bytes: usize) -> Result<(), RpcError> {
     let limit = head.limits().message_bytes;
-    if bytes <= limit || head.origin == Origin::Notification {
-        return Ok(());
-    }
+    if bytes <= limit || head.origin == Origin::Notification { Ok(()) } else { Err(too_large(head, bytes, limit)) }
+}
+
+#[cold]
+fn too_large(head: &RequestHead, bytes: usize, limit: usize) -> RpcError {
     let cause = format!("is {bytes} bytes, which is over the limit of {limit} for a message");
-    Err(RpcError::internal(match head.target() {
+    RpcError::internal(match head.target() {
         Ok(tool) if head.method == Method::CallTool => format!(
             "The result of the tool `{tool:.200}` {cause}. With `Tool::max_result` the server sends long text in pieces"
         ),
         _ => format!("The result {cause}"),
-    }))
+    })
 }
 
 /// A result counts against the server until it has been read.
+#[inline(always)]
 fn check_room(head: &RequestHead, bytes: usize) -> Result<(), RpcError> {
     if bytes <= ALWAYS_SENT_BYTES || head.principal.account.server_has_room_for(bytes) {
         return Ok(());

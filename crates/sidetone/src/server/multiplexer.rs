@@ -68,6 +68,7 @@ impl Multiplexer {
     }
 
     /// Carries what a new outbox will say. Its response leaves no sooner than `response_gap` after its last progress.
+    #[inline(always)]
     pub(super) fn carry(self: &Arc<Self>, outbox: &Arc<Outbox>, response_gap: Option<Duration>) {
         let member = Arc::new(Member { outbox: outbox.clone(), multiplexer: self.clone() });
         outbox.attach(member.into(), response_gap);
@@ -93,7 +94,9 @@ impl Multiplexer {
     /// Moves what is ready to `out`, and says when something else will be due.
     pub fn pull(&self, out: &mut Vec<Frame>) -> Option<Instant> {
         let mut state = self.state.lock();
-        out.extend(state.immediate.drain(..));
+        while let Some(frame) = state.immediate.pop_front() {
+            out.push(frame);
+        }
         let mut bytes = std::mem::take(&mut state.immediate_bytes);
         while let Some(timer) = state.timers.first_entry().filter(|timer| timer.key().0 <= Instant::now()) {
             let member = timer.remove().upgrade();

@@ -60,6 +60,7 @@ pub(crate) struct RequestTask {
 }
 
 impl RequestTask {
+    #[inline(always)]
     pub(super) fn new(work: Arc<Work>, cork: Cork) -> Self {
         let head = &work.request.head;
         let core = Core::of(head);
@@ -208,12 +209,14 @@ async fn group_for(head: Arc<RequestHead>, work: &Arc<Work>) -> Result<Option<Ar
 }
 
 /// A task's parameters were fixed when it was created, whatever middleware does in its run.
+#[inline(always)]
 fn new_run(head: Arc<RequestHead>, work: &Arc<Work>) -> Arc<Run> {
     let request = &work.request;
     Run::new(request.slots.get::<TaskRun>().map_or(head, |task| task.handler_head(request)), work)
 }
 
 /// The `max_result` of the tool that was called, even if middleware answered in its place.
+#[inline]
 fn max_result(core: &Core, request: &RequestState) -> Option<usize> {
     match request.slots.get() {
         Some(MaxResult(limit)) => *limit,
@@ -305,7 +308,7 @@ async fn call_tool(core: &Core, run: &Arc<Run>, work: &Arc<Work>) -> Result<Resp
         let new = NewTask { head: &run.head, work, is_rerunnable, has_private_arguments, started };
         Box::pin(run_as_task(new, poll, run, may_rerun))
     };
-    let started = started_handler(run, work, may_rerun).await?;
+    let started = if has_started(request) { Box::pin(started_handler(run, work, may_rerun)).await? } else { None };
     match task {
         Some(task) if task.deferred => allow_becoming_task(run),
         Some(_) if started.is_none() => return become_task(None).await,
@@ -354,7 +357,7 @@ async fn run_read_only(
     work: &Arc<Work>,
     handler: impl Future<Output = Result<Response>> + Send + 'static,
 ) -> Result<Response> {
-    let started = started_handler(run, work, true).await?;
+    let started = if has_started(&work.request) { Box::pin(started_handler(run, work, true)).await? } else { None };
     let handler = started.unwrap_or_else(|| RunningHandler::new(run.clone(), work.clone(), handler));
     match attend(handler).await {
         Step::Returned(outcome) => outcome,
@@ -362,17 +365,17 @@ async fn run_read_only(
     }
 }
 
-/// A handler runs once. This gives the one that an earlier request started, if this request is to go on with it.
-async fn started_handler(run: &Run, work: &Arc<Work>, may_rerun: bool) -> Result<Option<RunningHandler>> {
-    let request = &work.request;
-    match request.slots.get::<TaskRun>() {
-        Some(task) => Ok(task.take_handler(run, work)),
-        None if request.head.is_retry() => Box::pin(resume_for_retry(run, work, may_rerun)).await,
-        None => Ok(None),
-    }
+/// Whether an earlier request may have started the handler.
+#[inline(always)]
+fn has_started(request: &RequestState) -> bool {
+    request.slots.get::<TaskRun>().is_some() || request.head.is_retry()
 }
 
-async fn resume_for_retry(run: &Run, work: &Arc<Work>, may_rerun: bool) -> Result<Option<RunningHandler>> {
+/// A handler runs once. This gives the one that an earlier request started, if this request is to go on with it.
+async fn started_handler(run: &Run, work: &Arc<Work>, may_rerun: bool) -> Result<Option<RunningHandler>> {
+    if let Some(task) = work.request.slots.get::<TaskRun>() {
+        return Ok(task.take_handler(run, work));
+    }
     let core = Core::of(&run.head);
     match core.waiting.resume(run, work).await? {
         Resumed::Handler(handler) => Ok(Some(handler)),

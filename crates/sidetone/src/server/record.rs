@@ -134,9 +134,7 @@ pub(super) fn record_immediate(connection: &Connection, end: ImmediateEnd<'_>) {
 
 #[inline]
 fn run_hooks<'a>(core: &Core, serving: &Serving, method: &Method, end: impl FnOnce() -> RequestEnd<'a>) {
-    if core.end_hooks.is_empty()
-        || matches!(method, Method::Ping | Method::Discover | Method::Initialize | Method::SetLevel)
-    {
+    if core.end_hooks.is_empty() || method.is_lifecycle() {
         return;
     }
     let end = end();

@@ -29,7 +29,7 @@ impl Side {
 
 /// Ask only just before a span or a record. A subscriber with a filter for each layer applies its answer to the next
 /// event on this thread, which would hide a warning from the layers that do not want records.
-#[inline]
+#[inline(always)]
 pub(crate) fn is_recorded() -> bool {
     tracing::enabled!(target: "sidetone", Level::INFO)
 }

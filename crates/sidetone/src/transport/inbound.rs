@@ -67,6 +67,7 @@ impl Inbound {
     }
 
     /// Takes `bytes` up to their first line break. It says how many that is, and gives the line's request if it has one.
+    #[inline]
     pub fn feed_line(&mut self, bytes: &[u8]) -> (usize, Option<RequestTask>) {
         let mut task = None;
         let length = self.lines.feed_one(bytes, |line| task = self.receiver.receive(line));
@@ -90,6 +91,7 @@ impl Inbound {
 }
 
 impl Receiver {
+    #[inline(always)]
     fn receive(&mut self, line: Line<'_>) -> Option<RequestTask> {
         let limits = self.connection.limits();
         let message = match line {
@@ -116,6 +118,7 @@ impl Receiver {
 }
 
 /// Moves frames to the end of `bytes`, one to a line.
+#[inline(always)]
 pub(super) fn append_lines(frames: &mut Vec<Frame>, bytes: &mut Vec<u8>) {
     for frame in frames.drain(..) {
         if bytes.is_empty() && frame.bytes.len() > bytes.capacity() {

@@ -124,6 +124,7 @@ impl ToolEntry {
     }
 
     /// Fails unless the caller has the tool's scopes, and its client the capabilities that the tool needs.
+    #[inline]
     pub fn authorize(&self, run: &Run) -> Result<()> {
         if !self.rules.scopes.is_empty() {
             run.head.require_scopes(&self.rules.scopes)?;
@@ -136,12 +137,18 @@ impl ToolEntry {
     }
 
     /// Gives the JSON text of the arguments for the handler. `sent` is the request as it was before middleware.
+    #[inline]
     pub fn validate(&self, run: &Run, sent: &RequestHead) -> Result<Arguments> {
         let json = run.head.params.arguments().unwrap_or("{}");
         let needs_values = !self.rules.private.is_empty() || !self.mirrors.is_empty();
         if !needs_values && json.starts_with('{') && self.input.is_clean(json) {
             return Ok(Arguments::AsSent(run.head.clone()));
         }
+        self.validate_as_values(run, sent)
+    }
+
+    #[cold]
+    fn validate_as_values(&self, run: &Run, sent: &RequestHead) -> Result<Arguments> {
         let mut arguments = run.head.arguments()?;
         let admitted = run.admit(&self.input, &mut arguments);
         mask_admitted(&self.rules.private, &arguments, &run.head, sent);

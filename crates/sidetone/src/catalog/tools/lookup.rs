@@ -105,6 +105,7 @@ impl Tools {
     /// Masks a call's private arguments before any user code sees it.
     ///
     /// Only user code can say which arguments of a listed tool are private, so until then all of them are masked.
+    #[inline(always)]
     pub fn mask_on_arrival(&self, sent: &RequestHead) {
         if !self.has_had_private_arguments.load(Ordering::Acquire) && !self.has_undecided_privacy() {
             return;
@@ -120,6 +121,7 @@ impl Tools {
     }
 
     /// Settles what is masked, now that the tool and the arguments that middleware left are known.
+    #[inline]
     pub fn mask_for(&self, tool: &ToolEntry, request: &RequestState, head: &RequestHead) {
         if tool.rules.private.is_empty() && !self.has_undecided_privacy() {
             return;

@@ -11,6 +11,7 @@ use crate::security::redaction::Redactor;
 /// `base`, with the names and the values of the request's private arguments added.
 ///
 /// Only the handler's type knows its aliases, so an argument that the schema does not name counts as private too.
+#[cold]
 pub(super) fn with_private_arguments(
     base: &Redactor,
     head: &RequestHead,
@@ -39,6 +40,7 @@ pub(super) fn mask_admitted(private: &[String], arguments: &Value, head: &Reques
 }
 
 /// `base`, with the value of every argument of the request added.
+#[cold]
 pub(super) fn with_all_arguments(base: &Redactor, head: &RequestHead) -> Arc<Redactor> {
     Arc::new(with_values_of(&head.arguments().unwrap_or_default(), base.clone()))
 }

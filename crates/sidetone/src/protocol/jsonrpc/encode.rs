@@ -10,6 +10,7 @@ use crate::protocol::model::RpcError;
 pub(crate) struct Writer(Vec<u8>);
 
 impl Writer {
+    #[inline]
     pub fn new() -> Self {
         Self(Vec::with_capacity(384))
     }
@@ -25,6 +26,7 @@ impl Writer {
     }
 
     /// A response, up to where its result goes.
+    #[inline]
     pub fn response(id: &RequestId) -> Self {
         Self::new().raw(r#"{"jsonrpc":"2.0","id":"#).value(id).raw(r#","result":"#)
     }
@@ -54,11 +56,13 @@ impl Writer {
     }
 
     /// Adds `fields`, which are JSON text without braces, to the object that was just written.
+    #[inline(always)]
     pub fn extend_object(self, fields: &str) -> Self {
         self.reopen_object().raw(fields).raw("}")
     }
 
     /// Takes the closing brace off the object that was just written, so that another field can follow.
+    #[inline(always)]
     pub fn reopen_object(mut self) -> Self {
         self.0.pop();
         let separator = if self.0.ends_with(b"{") { "" } else { "," };

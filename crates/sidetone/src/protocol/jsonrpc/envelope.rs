@@ -175,7 +175,7 @@ fn too_large(limit: usize) -> RpcError {
 
 fn nests_deeper(json: &[u8], limit: usize) -> bool {
     // Most messages have too few brackets to need the slower walk.
-    if count_opening_brackets(json) <= limit {
+    if most_opening_brackets(json) <= limit {
         return false;
     }
     let mut depth = 0_usize;
@@ -193,9 +193,12 @@ fn nests_deeper(json: &[u8], limit: usize) -> bool {
     false
 }
 
-/// Each chunk is short enough to be counted in one byte, which lets the compiler count many bytes at a time.
-fn count_opening_brackets(json: &[u8]) -> usize {
+/// There are no more than this many, since the last few bytes are taken to be brackets without a look.
+///
+/// Each chunk is short enough to be counted in one byte, which lets the compiler count 32 bytes at a time.
+fn most_opening_brackets(json: &[u8]) -> usize {
+    let (counted, rest) = json.split_at(json.len() / 32 * 32);
     let count =
         |chunk: &[u8]| chunk.iter().fold(0_u8, |count, byte| count.wrapping_add(u8::from(matches!(byte, b'{' | b'['))));
-    json.chunks(128).map(count).map(usize::from).sum()
+    counted.chunks(128).map(count).map(usize::from).sum::<usize>() + rest.len()
 }

@@ -67,6 +67,7 @@ impl Lines {
     }
 }
 
+#[inline]
 fn emit(line: &[u8], each: &mut impl FnMut(Line<'_>)) {
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
     if !line.is_empty() {

@@ -9,6 +9,7 @@ macro_rules! methods {
         }
 
         impl Method {
+            #[inline(always)]
             pub fn new(name: &str) -> Self {
                 match name {
                     $( $name => Self::$variant, )+
@@ -58,6 +59,11 @@ impl Method {
             Self::GetTask | Self::UpdateTask | Self::CancelTask => Some("taskId"),
             _ => None,
         }
+    }
+
+    /// Whether it opens, probes or sets up a connection, and so needs no handler.
+    pub fn is_lifecycle(&self) -> bool {
+        matches!(self, Self::Ping | Self::Discover | Self::Initialize | Self::SetLevel)
     }
 
     /// The capability that the method belongs to.

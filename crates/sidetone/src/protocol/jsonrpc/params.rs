@@ -169,7 +169,7 @@ impl Params {
         let params = Self { json: parts.mend(json).into(), parts: Box::new(parts.clone()) };
         let is_token =
             |json: &str| json.len() <= MAX_ID_BYTES && json.starts_with(|c| matches!(c, '"' | '-' | '0'..='9'));
-        if ![params.progress_token(), params.log_tag()].into_iter().flatten().all(is_token) {
+        if !(params.progress_token().is_none_or(is_token) && params.log_tag().is_none_or(is_token)) {
             return Err(RpcError::invalid_params(
                 "A progressToken must be a number, or a string of at most 4,096 bytes",
             ));

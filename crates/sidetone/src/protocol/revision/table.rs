@@ -84,6 +84,7 @@ impl Revision {
         (0..=Self::NEWEST.0).rev().map(Self)
     }
 
+    #[inline]
     pub(crate) fn named(name: &str) -> Option<Self> {
         Self::all().find(|revision| revision.as_str() == name)
     }

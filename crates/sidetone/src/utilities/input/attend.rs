@@ -1,5 +1,10 @@
 //! Polling a handler for the request that is attached to it, until that request has something to be told.
 
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::Poll;
+
 use super::state::InputState;
 use crate::protocol::error::Result;
 use crate::request::{Response, Run, RunningHandler};
@@ -13,14 +18,25 @@ pub(crate) enum Step {
     WantsTask(RunningHandler),
 }
 
+enum Pause {
+    Asked,
+    WantsTask,
+}
+
 /// Polls the handler until it returns, asks a modern client a question, or wants a task.
 pub(crate) async fn attend(mut handler: RunningHandler) -> Step {
-    let run = handler.run.clone();
-    tokio::select! {
-        // Nothing of the second branch is made for a handler that returns in its first poll.
-        biased;
-        outcome = &mut handler => Step::Returned(outcome),
-        wants_task = until_paused(&run) => if wants_task { Step::WantsTask(handler) } else { Step::Asked(handler) },
+    // Most handlers return in their first poll, so this is made only for one that does not.
+    let mut paused = None;
+    let reached = poll_fn(|cx| {
+        if let Poll::Ready(outcome) = Pin::new(&mut handler).poll(cx) {
+            return Poll::Ready(Ok(outcome));
+        }
+        paused.get_or_insert_with(|| Box::pin(until_paused(handler.run.clone()))).as_mut().poll(cx).map(Err)
+    });
+    match reached.await {
+        Ok(outcome) => Step::Returned(outcome),
+        Err(Pause::Asked) => Step::Asked(handler),
+        Err(Pause::WantsTask) => Step::WantsTask(handler),
     }
 }
 
@@ -31,8 +47,8 @@ pub(crate) fn hold_round_open(run: &Run, patience: std::time::Duration) {
 }
 
 /// Returns once the handler has open questions or wants a task, and says which.
-async fn until_paused(run: &Run) -> bool {
-    let input = InputState::of(run);
+async fn until_paused(run: Arc<Run>) -> Pause {
+    let input = InputState::of(&run);
     let is_paused = || {
         let questions = input.lock();
         questions.wants_task || !questions.open.is_empty()
@@ -50,10 +66,10 @@ async fn until_paused(run: &Run) -> bool {
         tokio::task::yield_now().await;
         let closes_at = input.lock().round_closes_at.take();
         if let Some(closes_at) = closes_at {
-            Box::pin(tokio::time::sleep_until(closes_at)).await;
+            tokio::time::sleep_until(closes_at).await;
         }
         if is_paused() {
-            return input.lock().wants_task;
+            return if input.lock().wants_task { Pause::WantsTask } else { Pause::Asked };
         }
     }
 }

@@ -184,7 +184,7 @@ async fn keep(mut handler: RunningHandler, mut claimed: oneshot::Receiver<onesho
             () = run.stop.raised() => break None,
             hand_over = &mut claimed => break hand_over.ok(),
             () = &mut expired => break None,
-            () = background.closing.cancelled() => break None,
+            () = background.closing.raised() => break None,
             outcome = &mut handler, if !has_returned => {
                 handler.keep_outcome(outcome);
                 has_returned = true;

@@ -17,7 +17,7 @@ thread_local! {
 }
 
 /// Runs `work` as part of a request.
-#[inline]
+#[inline(always)]
 pub(crate) fn in_request<T>(request: &Arc<RequestState>, work: impl FnOnce() -> T) -> T {
     let _restore = IS_TRACKED.load(Ordering::Relaxed).then(|| {
         let outer = CURRENT.replace(Some(request.clone()));

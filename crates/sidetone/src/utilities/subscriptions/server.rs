@@ -48,7 +48,7 @@ pub(crate) async fn listen(run: &Arc<Run>, hub: &Arc<Hub>, source: &dyn NoticeSo
         biased;
         () = tokio::time::sleep(head.caller().time_to_expiry().unwrap_or(Duration::MAX)) => "the token has expired",
         () = subscriber.send_notifications(outbox, source, || run.clone()) => "the subscription has ended",
-        () = head.serving.activity.closing.cancelled() => "the server is shutting down",
+        () = head.serving.activity.closing.raised() => "the server is shutting down",
     };
     notify("notifications/cancelled", json!({ "requestId": head.id, "reason": reason }));
     Ok(Response::other(with_subscription_id(head, Object::new())))

@@ -55,7 +55,7 @@ impl Capacity {
         let mut state = self.state.lock();
         let is_full = state.counted >= self.max_running
             || state.shares.get(&row.account).map_or(0, |share| share.running) >= limit;
-        if is_full || background.closing.is_cancelled() || state.running.contains_key(&row.id) {
+        if is_full || background.closing.is_raised() || state.running.contains_key(&row.id) {
             state.has_queue = true;
             return None;
         }

@@ -56,6 +56,7 @@ pub(super) fn settle_owed_task(request: &RequestState) {
 /// It keeps its `poll_after` only if the client cannot take a task.
 ///
 /// It looks at the request as the client sent it, since the client decides what kind of answer it can take.
+#[inline]
 pub(crate) fn negotiate(
     request: &RequestState,
     policy: Option<TaskPolicy>,

@@ -38,7 +38,7 @@ impl Tasks {
     pub(super) fn start_scheduler(self: &Arc<Self>, runtime: &Handle) {
         let mut last = self.scheduler.lock();
         match &*last {
-            Some(closing) if !closing.is_cancelled() => return,
+            Some(closing) if !closing.is_raised() => return,
             Some(_) => {}
             None => relay::start(self, runtime),
         }
@@ -62,7 +62,7 @@ async fn run(tasks: Weak<Tasks>, background: Activity) {
         wake_up: None,
     };
     let mut has_forwarded = false;
-    while let Some(tasks) = tasks.upgrade().filter(|_| !scheduler.background.closing.is_cancelled()) {
+    while let Some(tasks) = tasks.upgrade().filter(|_| !scheduler.background.closing.is_raised()) {
         let outcome = scheduler.step(&tasks, has_forwarded).await;
         scheduler.note_outcome(outcome, tasks.environment.limits.task_lease);
         drop(tasks);

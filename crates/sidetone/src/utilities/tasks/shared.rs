@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use tokio_util::sync::CancellationToken;
 
 use super::capacity::Capacity;
 use super::job::Job;
@@ -14,6 +13,7 @@ use super::task::Task;
 use crate::protocol::error::{Error, Result};
 use crate::protocol::model::RpcError;
 use crate::request::{Dispatch, Environment, RequestHead};
+use crate::support::signal::Signal;
 use crate::support::time::unix_ms;
 use crate::telemetry::CancelCause;
 use crate::telemetry::operator::report;
@@ -35,7 +35,7 @@ pub(crate) struct Tasks {
     /// The jobs of the tasks that were created here and wait for a worker, by id. Each holds a charge.
     pub(super) queued: Mutex<BTreeMap<String, Job>>,
     /// What ends the scheduler that was started last.
-    pub(super) scheduler: Mutex<Option<CancellationToken>>,
+    pub(super) scheduler: Mutex<Option<Arc<Signal>>>,
 }
 
 impl Tasks {

@@ -58,7 +58,7 @@ impl Wait {
             }
             if Instant::now() >= self.ends_at {
                 // After the end of a stream's input no poll can follow, so a notice would lose the work.
-                let has_input_ended = run.head.caller().is_local() && run.head.serving.activity.closing.is_cancelled();
+                let has_input_ended = run.head.caller().is_local() && run.head.serving.activity.closing.is_raised();
                 if !(self.is_first_call && has_input_ended) {
                     break;
                 }

@@ -284,7 +284,7 @@ impl Endpoint {
             return Ok(answer::immediate(frame, true, accepts));
         };
 
-        let inserted = match self.call.serving.activity.closing.is_cancelled() {
+        let inserted = match self.call.serving.activity.closing.is_raised() {
             true => Err(RpcError::limit("The server is shutting down")),
             false => self.sessions.insert(
                 session_id.clone(),
