@@ -1,10 +1,11 @@
 //! Gives the protocol private copies of stdin and stdout, on Unix.
 //!
-//! The descriptors' flags are left alone, since `O_NONBLOCK` would be shared with whoever else holds them.
+//! Their flags are left alone, since `O_NONBLOCK` would be shared with whoever else holds them.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::sync::Arc;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -57,6 +58,15 @@ fn copy(stream: impl AsFd) -> io::Result<File> {
 
 fn is_ready(file: impl AsFd, flags: PollFlags, timeout: Option<&Timespec>) -> bool {
     poll(&mut [PollFd::new(&file, flags)], timeout) == Ok(1)
+}
+
+/// The same pipe with flags of its own, on which a write never blocks. That is quicker than [`write_now`], above all before
+/// Linux 6.4. It gives `None` for anything but a pipe on Linux, and for a pipe of another user.
+pub(crate) fn reopen_nonblocking(file: &File) -> Option<File> {
+    if !cfg!(target_os = "linux") || !file.metadata().ok()?.file_type().is_fifo() {
+        return None;
+    }
+    File::options().write(true).custom_flags(libc::O_NONBLOCK).open(format!("/proc/self/fd/{}", file.as_raw_fd())).ok()
 }
 
 /// Writes as much as can be written without blocking, and says how much.

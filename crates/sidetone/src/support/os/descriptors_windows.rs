@@ -94,6 +94,11 @@ fn install(which: STD_HANDLE, file: &File) -> io::Result<()> {
     Ok(())
 }
 
+/// An anonymous pipe has no name to open it by.
+pub(crate) fn reopen_nonblocking(_: &File) -> Option<File> {
+    None
+}
+
 /// An anonymous pipe cannot be asked whether a write would block, so all writing is left to the writer's thread.
 pub(crate) fn write_now(_: &File, _: &[u8]) -> usize {
     0

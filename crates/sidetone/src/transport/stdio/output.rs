@@ -16,7 +16,7 @@ use tokio::time::{Instant, timeout};
 
 use crate::request::Frame;
 use crate::server::{Cue, Multiplexer};
-use crate::support::os::descriptors::{has_reader, wait_until_ready, widen_pipe, write_now};
+use crate::support::os::descriptors::{has_reader, reopen_nonblocking, wait_until_ready, widen_pipe, write_now};
 use crate::transport::inbound::append_lines;
 
 /// Output waits for other requests to share its write, but only until nothing has been written for this long.
@@ -32,6 +32,7 @@ const READER_CHECK: Duration = Duration::from_millis(50);
 
 pub(super) struct Output {
     file: File,
+    nonblocking: Option<File>,
     /// Holding this is the right to pull and to write.
     unwritten: Mutex<Unwritten>,
     writer: OnceLock<Thread>,
@@ -68,6 +69,7 @@ enum Left {
 impl Output {
     pub fn new(file: File) -> Self {
         Self {
+            nonblocking: reopen_nonblocking(&file),
             file,
             unwritten: Mutex::default(),
             writer: OnceLock::new(),
@@ -159,7 +161,7 @@ impl Output {
             widen_pipe(&self.file, WIDE_PIPE_BYTES);
         }
         if (1..=WIDE_PIPE_BYTES).contains(&bytes.len()) {
-            bytes.drain(..write_now(&self.file, bytes));
+            bytes.drain(..self.write_what_fits(bytes));
             *count = 0;
             self.immediate_writes.fetch_add(1, Ordering::Relaxed);
         }
@@ -191,7 +193,7 @@ impl Output {
         let mut rest = &bytes[..];
         while !rest.is_empty() {
             let piece = &rest[..rest.len().min(WRITE_BYTES)];
-            let count = match write_now(&self.file, piece) {
+            let count = match self.write_what_fits(piece) {
                 0 => self.write_blocking(piece)?,
                 count => count,
             };
@@ -200,6 +202,14 @@ impl Output {
         bytes.clear();
         bytes.shrink_to(WRITE_BYTES);
         Ok((has_output, due))
+    }
+
+    /// Says how much it wrote. An error counts as nothing, and is met again by the write that may block.
+    fn write_what_fits(&self, bytes: &[u8]) -> usize {
+        match self.nonblocking.as_ref() {
+            Some(mut pipe) => pipe.write(bytes).unwrap_or(0),
+            None => write_now(&self.file, bytes),
+        }
     }
 
     fn write_blocking(&self, bytes: &[u8]) -> io::Result<usize> {
