@@ -6,6 +6,9 @@ pub(crate) mod descriptors;
 #[cfg_attr(unix, path = "group_unix.rs")]
 #[cfg_attr(windows, path = "group_windows.rs")]
 mod group;
+#[cfg(unix)]
+#[path = "interruptible_unix.rs"]
+pub(crate) mod interruptible;
 #[cfg(feature = "client-stdio")]
 pub(crate) mod launcher;
 pub(crate) mod memory;

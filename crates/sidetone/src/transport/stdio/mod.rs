@@ -1,5 +1,7 @@
 //! Serves the process's stdin and stdout.
 
+#[cfg(unix)]
+mod alarm;
 mod input;
 mod output;
 #[cfg(unix)]
@@ -7,3 +9,5 @@ mod placement;
 #[cfg(unix)]
 mod reading_task;
 mod serve;
+#[cfg(unix)]
+mod streak;

@@ -6,23 +6,28 @@
 //!
 //! If a handler blocks, the standby thread starts the new task. It also reads by itself while the runtime makes no
 //! headway, so that pings and cancellations get through. It never runs a handler.
+//!
+//! The task usually waits for input through the runtime. During a [`Streak`] it blocks instead.
 
 use std::fs::File;
 use std::future::poll_fn;
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::Poll;
+use std::task::{Context, Poll, ready};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::io::unix::AsyncFd;
-use tokio::task::{coop, yield_now};
+use tokio::task::{block_in_place, coop, yield_now};
 
+use super::alarm::Alarm;
 use super::input::{Input, PAUSE, Step};
 use super::placement::Placement;
-use crate::support::os::descriptors::{read_now, wait_for_either, watch_for_input};
+use super::streak::Streak;
+use crate::support::os::descriptors::{read_now, watch_for_input};
+use crate::support::os::interruptible::InterruptibleFile;
 use crate::support::stall::wake_a_worker;
 
 /// How long the runtime may make no headway before the standby thread steps in.
@@ -32,7 +37,9 @@ const CORKS_OF_A_CALL: usize = 2;
 
 struct Reading {
     input: Arc<Input>,
-    watched: AsyncFd<Arc<File>>,
+    /// `None` during a streak, when each line would wake a worker for nothing.
+    watched: Mutex<Option<AsyncFd<Arc<File>>>>,
+    streak: Streak,
     /// Set while the reading task runs a request. Whoever clears it must see to it that a task goes on reading.
     is_vacant: AtomicBool,
     alarm: Alarm,
@@ -42,7 +49,13 @@ struct Reading {
 pub(super) fn start(input: &Arc<Input>) -> Option<impl FnOnce() + use<>> {
     let _entered = input.connection.serving.runtime.enter();
     let watched = watch_for_input(input.file.clone())?;
-    let reading = Arc::new(Reading { input: input.clone(), watched, is_vacant: false.into(), alarm: Alarm::new()? });
+    let reading = Arc::new(Reading {
+        input: input.clone(),
+        watched: Mutex::new(Some(watched)),
+        streak: Streak::default(),
+        is_vacant: false.into(),
+        alarm: Alarm::new()?,
+    });
     reading.spawn_task(Placement::default());
     Some(move || reading.stand_by())
 }
@@ -56,22 +69,24 @@ impl Reading {
         let mut closed = pin!(self.input.connection.closed.raised());
         let mut step = Step::Empty;
         while step != Step::Ended {
-            // One request's end is the next one's start, which halves the readings of the clock.
-            let mut last_ended = None;
             while let Some(task) = self.input.admit_next() {
-                let began = last_ended.take();
                 if placement.takes_new_task() || !coop::has_budget_remaining() {
                     task.spawn();
+                    placement.note_wait();
                     continue;
                 }
                 let mut request = pin!(task.run());
-                let began = began.unwrap_or_else(Instant::now);
+                let began = placement.wants_time().then(Instant::now);
                 self.is_vacant.store(true, Ordering::SeqCst);
                 // What it waits for may be a task that it has just woken, which this worker runs before `yield_now` ends.
+                let one_more_turn = async {
+                    placement.note_wait();
+                    yield_now().await;
+                };
                 let has_ended = tokio::select! {
                     biased;
                     _answer = &mut request => true,
-                    () = yield_now() => false,
+                    () = one_more_turn => false,
                 };
                 let is_reader = self.is_vacant.swap(false, Ordering::SeqCst);
                 if !has_ended {
@@ -83,9 +98,13 @@ impl Reading {
                 if !is_reader {
                     return;
                 }
-                placement.note_run(*last_ended.insert(Instant::now()) - began);
+                placement.note_run(began.map(|began| began.elapsed()));
             }
-            step = self.read_after(step, closed.as_mut()).await;
+            let may_block = step == Step::Empty && placement.has_only_quick_requests();
+            step = match may_block.then(|| self.streak.ask_to_block()).flatten() {
+                Some(stdin) => self.read_blocking(&stdin, &mut placement),
+                None => self.read_after(step, closed.as_mut()).await,
+            };
             self.alarm.wake();
         }
     }
@@ -102,17 +121,38 @@ impl Reading {
             }
             Step::Empty | Step::Ended => {}
         }
-        let readiness = poll_fn(|cx| match self.watched.poll_read_ready(cx) {
-            Poll::Ready(readiness) => Poll::Ready(readiness.ok()),
-            Poll::Pending => closed.as_mut().poll(cx).map(|()| None),
-        });
-        let Some(mut readiness) = readiness.await else { return Step::Ended };
+        poll_fn(|cx| match self.poll_read(cx) {
+            Poll::Ready(step) => Poll::Ready(step),
+            Poll::Pending => closed.as_mut().poll(cx).map(|()| Step::Ended),
+        })
+        .await
+    }
+
+    fn poll_read(&self, cx: &mut Context<'_>) -> Poll<Step> {
+        let mut watched = self.watched.lock();
+        if watched.is_none() {
+            *watched = watch_for_input(self.input.file.clone());
+        }
+        let Some(watched) = &*watched else { return Poll::Ready(Step::Ended) };
+        let Ok(mut readiness) = ready!(watched.poll_read_ready(cx)) else { return Poll::Ready(Step::Ended) };
         let step = self.input.read(read_now);
         // More input will raise the readiness again, which saves a read that would find nothing.
         if step == Step::Empty {
             readiness.clear_ready();
         }
-        step
+        Poll::Ready(step)
+    }
+
+    fn read_blocking(&self, stdin: &InterruptibleFile, placement: &mut Placement) -> Step {
+        *self.watched.lock() = None;
+        self.input.read(|_, buffer| {
+            let outcome = block_in_place(|| stdin.read(buffer));
+            // A read that did not wait would not wait the next time either.
+            if outcome.is_err() {
+                placement.note_wait();
+            }
+            outcome
+        })
     }
 
     fn stand_by(self: Arc<Self>) {
@@ -120,18 +160,25 @@ impl Reading {
         let serving = &input.connection.serving;
         // Each read, and each handler's first turn, releases a cork.
         let headway = || input.multiplexer.released_corks();
+        // No other thread would end a streak, and the runtime cannot shut down during one.
+        scopeguard::defer! {
+            self.streak.end();
+        }
         loop {
             let before = headway();
             thread::sleep(STALL);
             let after = headway();
+            if after.wrapping_sub(before) > CORKS_OF_A_CALL {
+                self.streak.review(&input.file, &serving.runtime);
+                continue;
+            }
+            self.streak.end();
             if after != before {
                 // Watching on after a lone call that has ended would cost about as much as the call.
                 let is_quiet =
                     || serving.environment.budget.requests_in_flight() == 0 && input.multiplexer.corks() == 0;
                 let is_open = || !input.connection.closed.is_raised();
-                if after.wrapping_sub(before) <= CORKS_OF_A_CALL {
-                    self.alarm.sleep_until_input(&input.file, || is_open() && is_quiet() && headway() == after);
-                }
+                self.alarm.sleep_until_input(&input.file, || is_open() && is_quiet() && headway() == after);
                 continue;
             }
             if self.is_vacant.swap(false, Ordering::SeqCst) {
@@ -148,37 +195,6 @@ impl Reading {
                 Step::Empty => self.alarm.sleep_until_input(&input.file, || headway() == before),
                 Step::More | Step::Paused => {}
             }
-        }
-    }
-}
-
-/// Ends the standby thread's sleep, which would otherwise last until there is input that nobody has read.
-struct Alarm {
-    is_asleep: AtomicBool,
-    ring: PipeWriter,
-    rung: PipeReader,
-}
-
-impl Alarm {
-    fn new() -> Option<Self> {
-        let (rung, ring) = io::pipe().ok()?;
-        Some(Self { is_asleep: false.into(), ring, rung })
-    }
-
-    fn wake(&self) {
-        if self.is_asleep.load(Ordering::SeqCst) && self.is_asleep.swap(false, Ordering::SeqCst) {
-            // Both ends are held here, and at most one byte is in the pipe.
-            (&self.ring).write_all(&[0]).ok();
-        }
-    }
-
-    fn sleep_until_input(&self, file: &File, may_sleep: impl FnOnce() -> bool) {
-        self.is_asleep.store(true, Ordering::SeqCst);
-        if may_sleep() {
-            wait_for_either(file, &self.rung);
-        }
-        if !self.is_asleep.swap(false, Ordering::SeqCst) {
-            (&self.rung).read_exact(&mut [0]).ok();
         }
     }
 }
