@@ -21,7 +21,7 @@ use crate::utilities::subscriptions::session_subscriber;
 /// About what a session takes besides its client's description.
 const SESSION_BYTES: usize = 4 << 10;
 
-/// `None` for a request that needs a handler.
+/// It is called only where [`Method::is_lifecycle`] holds, and gives `None` for a request that has to go through the pipeline.
 pub(super) fn answer(connection: &Connection, id: &RequestId, head: &RequestHead) -> Option<Frame> {
     let core = &connection.core;
     // What a server says of itself may depend on the servers behind it. It then has to wait, in the pipeline.

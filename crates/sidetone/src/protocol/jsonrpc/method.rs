@@ -61,7 +61,7 @@ impl Method {
         }
     }
 
-    /// Whether it opens, probes or sets up a connection, and so needs no handler.
+    /// Whether it opens, probes or sets up a connection.
     pub fn is_lifecycle(&self) -> bool {
         matches!(self, Self::Ping | Self::Discover | Self::Initialize | Self::SetLevel)
     }

@@ -32,6 +32,7 @@ const READER_CHECK: Duration = Duration::from_millis(50);
 
 pub(super) struct Output {
     file: File,
+    /// The same pipe, if it could be opened again so that no write blocks.
     nonblocking: Option<File>,
     /// Holding this is the right to pull and to write.
     unwritten: Mutex<Unwritten>,

@@ -78,7 +78,7 @@ impl Reading {
                 let mut request = pin!(task.run());
                 let began = placement.wants_time().then(Instant::now);
                 self.is_vacant.store(true, Ordering::SeqCst);
-                // What it waits for may be a task that it has just woken, which this worker runs before `yield_now` ends.
+                // What it waits for may be a task that it has just woken, which a worker runs before `yield_now` ends.
                 let one_more_turn = async {
                     placement.note_wait();
                     yield_now().await;
@@ -147,7 +147,7 @@ impl Reading {
         *self.watched.lock() = None;
         self.input.read(|_, buffer| {
             let outcome = block_in_place(|| stdin.read(buffer));
-            // A read that did not wait would not wait the next time either.
+            // The streak is over, or this read cannot block. To try again at once would be to spin.
             if outcome.is_err() {
                 placement.note_wait();
             }

@@ -3,6 +3,8 @@
 //! Being woken through the runtime costs such a call a tenth of its round trip. So during a streak the task hands its
 //! worker to another thread with `block_in_place`, and blocks. The standby thread begins a streak and ends it, which
 //! bounds how long the task can block with nothing to read.
+//!
+//! A handler then runs as any task does after `block_in_place`. If it has to wait, a worker takes it up again.
 
 use std::fs::File;
 use std::sync::Arc;
@@ -15,11 +17,12 @@ use tokio::task::JoinHandle;
 use crate::support::os::interruptible::InterruptibleFile;
 
 /// How often the reading task must ask to block, between two reviews, for that to be worth a thread.
-const REQUESTS_TO_BLOCK: usize = 8;
+const ASKS_FOR_A_STREAK: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Streak {
-    requests_to_block: AtomicUsize,
+    /// How often the reading task has asked to block since the last review.
+    asks: AtomicUsize,
     /// There is one for as long as a streak lasts.
     stdin: Mutex<Option<Arc<InterruptibleFile>>>,
     /// An empty job, which ends only if the runtime's blocking pool has a thread to spare.
@@ -29,21 +32,20 @@ pub(super) struct Streak {
 impl Streak {
     /// For the reading task. It gives the file to block on, if a streak is on.
     pub fn ask_to_block(&self) -> Option<Arc<InterruptibleFile>> {
-        self.requests_to_block.fetch_add(1, Ordering::Relaxed);
+        self.asks.fetch_add(1, Ordering::Relaxed);
         self.stdin.lock().clone()
     }
 
     /// For the standby thread to call every few milliseconds. It begins a streak, lets it go on, or ends it.
     pub fn review(&self, stdin: &File, runtime: &Handle) {
-        let is_wanted = self.requests_to_block.swap(0, Ordering::Relaxed) >= REQUESTS_TO_BLOCK;
+        let is_wanted = self.asks.swap(0, Ordering::Relaxed) >= ASKS_FOR_A_STREAK;
         let can_block_in_place = runtime.runtime_flavor() == RuntimeFlavor::MultiThread;
         if !(is_wanted && can_block_in_place && self.has_spare_thread(runtime)) {
             return self.end();
         }
         let mut current = self.stdin.lock();
         if current.is_none() {
-            let _entered = runtime.enter();
-            *current = InterruptibleFile::new(stdin).ok().map(Arc::new);
+            *current = InterruptibleFile::new(stdin).map(Arc::new);
         }
     }
 
@@ -71,9 +73,9 @@ mod tests {
 
     use super::*;
 
-    /// Whether a streak is on after a review that follows this many requests to block.
-    fn is_on_after(streak: &Streak, requests: usize, runtime: &Runtime) -> bool {
-        (0..requests).for_each(|_| drop(streak.ask_to_block()));
+    /// Whether a streak is on after a review that follows this many asks.
+    fn is_on_after(streak: &Streak, asks: usize, runtime: &Runtime) -> bool {
+        (0..asks).for_each(|_| drop(streak.ask_to_block()));
         streak.review(&File::open("/dev/null").unwrap(), runtime.handle());
         streak.stdin.lock().is_some()
     }
@@ -81,14 +83,13 @@ mod tests {
     fn begins_within(reviews: usize, streak: &Streak, runtime: &Runtime) -> bool {
         (0..reviews).any(|_| {
             std::thread::sleep(Duration::from_millis(1));
-            is_on_after(streak, REQUESTS_TO_BLOCK, runtime)
+            is_on_after(streak, ASKS_FOR_A_STREAK, runtime)
         })
     }
 
     #[test]
     fn a_streak_needs_calls_in_quick_succession_and_a_thread_to_spare() {
-        let runtime =
-            Builder::new_multi_thread().worker_threads(1).max_blocking_threads(1).enable_io().build().unwrap();
+        let runtime = Builder::new_multi_thread().worker_threads(1).max_blocking_threads(1).build().unwrap();
         let streak = Streak::default();
         let (release, held) = std::sync::mpsc::channel::<()>();
         runtime.spawn_blocking(move || held.recv());
@@ -96,12 +97,12 @@ mod tests {
 
         drop(release);
         assert!(begins_within(10_000, &streak, &runtime));
-        assert!(!is_on_after(&streak, REQUESTS_TO_BLOCK - 1, &runtime));
+        assert!(!is_on_after(&streak, ASKS_FOR_A_STREAK - 1, &runtime));
     }
 
     #[test]
-    fn a_runtime_of_one_thread_has_none() {
-        let runtime = Builder::new_current_thread().enable_io().build().unwrap();
+    fn a_current_thread_runtime_has_none() {
+        let runtime = Builder::new_current_thread().build().unwrap();
         assert!(!begins_within(20, &Streak::default(), &runtime));
     }
 }
