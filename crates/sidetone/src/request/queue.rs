@@ -81,6 +81,7 @@ impl Queue {
 
     #[inline]
     pub(super) fn close_questions(&mut self) {
+        // Most requests have said nothing before their response.
         if !self.open_questions.is_empty() || !self.frames.is_empty() {
             self.close_each_question();
         }

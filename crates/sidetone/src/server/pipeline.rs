@@ -308,7 +308,7 @@ async fn call_tool(core: &Core, run: &Arc<Run>, work: &Arc<Work>) -> Result<Resp
         let new = NewTask { head: &run.head, work, is_rerunnable, has_private_arguments, started };
         Box::pin(run_as_task(new, poll, run, may_rerun))
     };
-    let started = if has_started(request) { Box::pin(started_handler(run, work, may_rerun)).await? } else { None };
+    let started = if is_resumed(request) { Box::pin(started_handler(run, work, may_rerun)).await? } else { None };
     match task {
         Some(task) if task.deferred => allow_becoming_task(run),
         Some(_) if started.is_none() => return become_task(None).await,
@@ -357,7 +357,7 @@ async fn run_read_only(
     work: &Arc<Work>,
     handler: impl Future<Output = Result<Response>> + Send + 'static,
 ) -> Result<Response> {
-    let started = if has_started(&work.request) { Box::pin(started_handler(run, work, true)).await? } else { None };
+    let started = if is_resumed(&work.request) { Box::pin(started_handler(run, work, true)).await? } else { None };
     let handler = started.unwrap_or_else(|| RunningHandler::new(run.clone(), work.clone(), handler));
     match attend(handler).await {
         Step::Returned(outcome) => outcome,
@@ -365,13 +365,13 @@ async fn run_read_only(
     }
 }
 
-/// Whether an earlier request may have started the handler.
+/// Whether it is a task's run or a retry, whose handler an earlier request may have started.
 #[inline(always)]
-fn has_started(request: &RequestState) -> bool {
+fn is_resumed(request: &RequestState) -> bool {
     request.slots.get::<TaskRun>().is_some() || request.head.is_retry()
 }
 
-/// A handler runs once. This gives the one that an earlier request started, if this request is to go on with it.
+/// A handler runs once. For a resumed request, this gives the one that an earlier request started, if there is one.
 async fn started_handler(run: &Run, work: &Arc<Work>, may_rerun: bool) -> Result<Option<RunningHandler>> {
     if let Some(task) = work.request.slots.get::<TaskRun>() {
         return Ok(task.take_handler(run, work));
