@@ -12,7 +12,7 @@ use super::resources::{Lookup, Resources, Source};
 use super::tools::{LibraryTool, ToolEntry, Tools};
 use crate::protocol::caller::Item;
 use crate::protocol::error::{ConfigError, Error, Result};
-use crate::protocol::jsonrpc::{Method, text};
+use crate::protocol::jsonrpc::Method;
 use crate::protocol::model::{CacheScope, Completion, CompletionTarget};
 use crate::request::{Response, Run};
 use crate::utilities::completion::{completion_response, parse_completion};
@@ -44,8 +44,7 @@ impl Catalog {
     /// The tool that the request names. One that is hidden is not found.
     pub async fn find_tool(&self, run: &Arc<Run>) -> Result<Arc<ToolEntry>> {
         if self.policy.allows_all()
-            && let Some(name) = run.head.params.name().and_then(text)
-            && let Some(tool) = self.tools.registry.get(&name)
+            && let Some(tool) = self.tools.registry.get(&run.head.target()?)
         {
             return Ok(tool);
         }

@@ -131,7 +131,7 @@ impl Supervisor {
         tokio::select! {
             () = serving => {}
             () = self.until_unneeded() => {}
-            () = self.background.stopping.cancelled() => {}
+            () = self.background.stopping.raised() => {}
         }
         self.link.retired.cancel();
         match (self.link.client_if_connected(), &self.settings.source) {

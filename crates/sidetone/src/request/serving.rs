@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::budget::Budget;
@@ -65,8 +64,8 @@ pub(crate) struct Activity {
     pub protected_sections: TaskTracker,
     /// Raised when nothing new may start. Subscriptions and handlers that wait for an answer end then.
     pub closing: Arc<Signal>,
-    /// Cancelled when work that is still running must stop.
-    pub stopping: CancellationToken,
+    /// Raised when work that is still running must stop.
+    pub stopping: Arc<Signal>,
 }
 
 impl Activity {
@@ -79,7 +78,7 @@ impl Activity {
 
     /// Gives cancelled work `patience` to stop, and protected sections as long as they need.
     pub async fn settle(&self, patience: Duration) {
-        self.stopping.cancel();
+        self.stopping.raise();
         // Work that ignores its cancellation is left behind.
         tokio::time::timeout(patience, self.drain()).await.ok();
         self.protected_sections.close();

@@ -88,9 +88,9 @@ pub(super) async fn work(tasks: Arc<Tasks>, slot: Slot, task: Task, job: Job, le
     let outcome = tokio::select! {
         biased;
         outcome = worker.follow() => outcome,
-        () = slot.background.stopping.cancelled() => None,
+        () = slot.background.stopping.raised() => None,
     };
-    let is_shutting_down = outcome.is_none() && slot.background.stopping.is_cancelled();
+    let is_shutting_down = outcome.is_none() && slot.background.stopping.is_raised();
     stop(&request, if is_shutting_down { CancelCause::Shutdown } else { CancelCause::Task });
     if let Some(outcome) = outcome {
         worker.store_outcome(outcome).await;
